@@ -1,0 +1,1 @@
+"""What sits between simulator and learner, in training and in a saved policy alike."""

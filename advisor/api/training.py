@@ -1,0 +1,208 @@
+"""One thing at a time: probe a task, train one design, score one policy."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from advisor.adapters.scales import Scales
+from advisor.errors import InputError
+from advisor.parameters import Params
+from advisor.reporting.caveats import cap_notes
+from advisor.tasks.source import Source, find
+from advisor.trials.design import Design
+from advisor.trials.policy import Policy, load
+from advisor.trials.recipe import Recipe, read_recipe, whole_number
+from advisor.trials.scoring import Score, score
+from advisor.trials.task import Bench, Task, survey
+from advisor.trials.trial import SCORING, Trial, derive_seed
+from advisor.tuning.budget import Budget
+from advisor.tuning.space import SearchSpace
+from advisor.tuning.workers import Workers
+from advisor.watchdog import DEFAULT_TIMEOUT
+from metafeatures import Allowance, Profile
+
+DEFAULT_STEPS = 200_000
+PROBE_SECONDS = 10.0  # only a slow environment gets near it
+_SCORE_EPISODES, _SCORE_SECONDS = 100, 10.0
+
+
+def probe(
+    env: Any,
+    *,
+    seed: int = 0,
+    env_kwargs: dict[str, Any] | None = None,
+    max_episode_steps: int | None = None,
+    step_timeout: float = DEFAULT_TIMEOUT,
+) -> Profile:
+    """Measure a task's metafeatures."""
+    with Workers(0) as workers:
+        return probe_task(workers, find(env, env_kwargs, max_episode_steps, step_timeout), seed).profile
+
+
+def train(
+    design: Design | str | Path,
+    env: Any = None,
+    *,
+    steps: int | None = None,
+    budget: str | float | None = None,
+    seed: int | None = None,
+    env_kwargs: dict[str, Any] | None = None,
+    max_episode_steps: int | None = None,
+    step_timeout: float = DEFAULT_TIMEOUT,
+) -> Policy:
+    """Train one design, or rebuild the policy of a `design.yaml`. Arguments override the file."""
+    recipe = Recipe(design) if isinstance(design, Design) else read_recipe(Path(design))
+    recipe, source = overridden(recipe, env, env_kwargs, max_episode_steps, step_timeout, seed)
+    with Workers(0) as workers:
+        policy = train_recipe(workers, source, recipe, steps, budget).policy
+    if policy is None:
+        raise InputError(f"{recipe.design} diverged. Try a smaller step size.")
+    return policy
+
+
+def evaluate(
+    policy: Policy | str | Path,
+    env: Any,
+    *,
+    episodes: int = 100,
+    seed: int = 0,
+    env_kwargs: dict[str, Any] | None = None,
+    max_episode_steps: int | None = None,
+    step_timeout: float = DEFAULT_TIMEOUT,
+) -> Score:
+    """A policy's return on fresh episodes: `.mean_return`, `.ci95` and `.returns`."""
+    policy = policy if isinstance(policy, Policy) else load(policy)
+    with Workers(0) as workers:
+        return evaluate_policy(workers, find(env, env_kwargs, max_episode_steps, step_timeout), policy, episodes, seed)[
+            0
+        ]
+
+
+@dataclass(frozen=True)
+class Trained:
+    task: Task
+    trial: Trial
+    policy: Policy | None  # None if it diverged
+
+
+def probe_task(workers: Workers, source: Source, seed: int) -> Task:
+    seed = whole_number("seed", seed, 0)
+    workers.open(source)
+    return workers.call(source, survey, seed, math.inf, PROBE_SECONDS)
+
+
+def choose_design(
+    workers: Workers,
+    source: Source,
+    learner: str | None,
+    approximator: str | None,
+    params: Params,
+    steps: int | None,
+    duration: str | None,
+) -> Design:
+    """The ranking fills in a missing name. With neither name it gives the parameters too."""
+    if learner and approximator:
+        return Design(learner, approximator, params)
+    space = SearchSpace([learner] if learner else [], [approximator] if approximator else [], params)
+    if len(pairs := space.pairs()) == 1:
+        return Design(*pairs[0], params)
+    from advisor.tuning.advice import load_ranker, rank  # scikit-learn is slow to import
+
+    budget = Budget(duration, DEFAULT_STEPS if steps is None and duration is None else steps)
+    first = rank(load_ranker(), probe_task(workers, source, 0), space, *budget.limits(budget.total))[0].design
+    return Design(first.learner, first.approximator, params) if learner or approximator else first.with_params(params)
+
+
+def overridden(
+    recipe: Recipe, env: Any, kwargs: dict[str, Any] | None, limit: int | None, step_timeout: float, seed: int | None
+) -> tuple[Recipe, Source]:
+    """What was measured of one environment does not carry over to another."""
+    if env is None and recipe.env is None:
+        raise InputError("Name the environment to train on, with --env.")
+    if env is not None and recipe.env and find(env).name != find(recipe.env).name:
+        recipe = Recipe(recipe.design, seed=recipe.seed, steps=recipe.steps)
+    merged = recipe.env_kwargs | (kwargs or {})
+    source = find(
+        recipe.env if env is None else env, merged, recipe.max_episode_steps if limit is None else limit, step_timeout
+    )
+    scales = recipe.scales if merged == recipe.env_kwargs else None
+    return replace(recipe, scales=scales, seed=recipe.seed if seed is None else whole_number("seed", seed, 0)), source
+
+
+def train_recipe(
+    workers: Workers, source: Source, recipe: Recipe, steps: int | None, duration: str | float | None
+) -> Trained:
+    if steps is not None or duration is not None:
+        recipe = replace(recipe, planned_steps=None) if steps != recipe.steps else recipe
+    else:
+        steps = recipe.steps or DEFAULT_STEPS
+    budget = Budget(duration, steps)
+    workers.open(source)
+    budget.start()
+    look = budget.total / 5 if budget.by_clock else max(budget.total / 5, 200)
+    task: Task = workers.call(source, survey, recipe.seed, *budget.limits(look), False)
+    recipe.design.require_support(task.profile)
+    if recipe.scales:
+        _require_fit(recipe.scales, task)
+        task = replace(task, interface=replace(task.interface, scales=recipe.scales))
+    with budget.paused():
+        recipe.design.compile()
+    trial = workers.call(source, _follow, task, recipe, *budget.limits(budget.left))
+    return Trained(task, trial, trial.best and attributed(trial.best, source))
+
+
+def score_trained(workers: Workers, source: Source, task: Task, policy: Policy) -> Score:
+    seconds = max(_SCORE_SECONDS, 3 * task.horizon * task.profile.step_seconds)
+    seed = derive_seed(policy.recipe.seed, SCORING)
+    return workers.call(source, score, task, policy, seed, _SCORE_EPISODES, math.inf, seconds)
+
+
+def evaluate_policy(
+    workers: Workers, source: Source, policy: Policy, episodes: int, seed: int
+) -> tuple[Score, list[str]]:
+    episodes, seed = whole_number("episodes", episodes, 1), whole_number("seed", seed, 0)
+    workers.open(source)
+    task: Task = workers.call(source, survey, seed, 20, math.inf, False)
+    if task.limit_is_ours and policy.recipe.max_episode_steps:
+        task = replace(task, limit=policy.recipe.max_episode_steps)
+    played = workers.call(source, score, task, policy, derive_seed(seed, SCORING, 1), episodes)
+    return played, cap_notes(task, played) if played.capped else []
+
+
+def attributed(policy: Policy, source: Source) -> Policy:
+    return replace(policy, recipe=naming(policy.recipe, source))
+
+
+def naming(recipe: Recipe, source: Source) -> Recipe:
+    """With the environment, if text can name it."""
+    return replace(recipe, env=source.name, env_kwargs=source.kwargs) if source.is_text else recipe
+
+
+def _require_fit(scales: Scales, task: Task) -> None:
+    own, space = task.interface.scales, task.interface.observations
+    if (
+        len(scales.low) != space.size
+        or any((scales.low[i], scales.levels[i]) != (own.low[i], own.levels[i]) for i in space.categorical.nonzero()[0])
+        or any(levels > mine for levels, mine in zip(scales.levels, space.high - space.low + 1, strict=True))
+    ):
+        raise InputError(f"The design's scales do not fit {task.name}. Delete them, and they will be measured again.")
+
+
+def _follow(bench: Bench, task: Task, recipe: Recipe, steps: float, seconds: float) -> Trial:
+    trial = Trial(recipe.design, recipe.seed, recipe.planned_steps or int(min(steps, 2**53)))
+    if seconds < math.inf:
+        trial.planned_steps = _affordable_steps(bench, task, recipe, Allowance(seconds=seconds / 20), seconds)
+    allowance = Allowance(steps, seconds * 0.95)
+    for checkpoint in [*(checkpoint for checkpoint in recipe.checkpoints if checkpoint < steps), steps]:
+        if not trial.diverged:
+            trial.train(bench, task, allowance.up_to(checkpoint - trial.steps))
+    trial.best, trial.learning = None if trial.diverged else trial.policy(task), None
+    return trial
+
+
+def _affordable_steps(bench: Bench, task: Task, recipe: Recipe, sample: Allowance, seconds: float) -> int:
+    """Schedules are in steps, so under a clock a short run first measures the rate."""
+    pilot = Trial(recipe.design, recipe.seed, DEFAULT_STEPS)
+    pilot.train(bench, task, sample)
+    return max(1, int(pilot.steps * seconds / max(pilot.train_seconds, 1e-3)))

@@ -1,0 +1,196 @@
+"""Thin layers over the API. The environment always runs in a worker, where its crash can be reported."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from advisor.cli import options
+from advisor.cli.options import assignments, print_json, results_folder
+from advisor.errors import InputError
+from advisor.watchdog import DEFAULT_TIMEOUT
+
+
+def recommend(
+    env: options.Env,
+    budget: Annotated[str | None, Option(help="Wall time, such as 90s or 5m. Default: 30s.")] = None,
+    steps: Annotated[int | None, Option(help="Total environment steps, instead of a time.")] = None,
+    no_tune: Annotated[bool, Option("--no-tune", help="Only rank, for one training run of that length.")] = False,
+    seed: options.Seed = 0,
+    workers: options.WorkerCount = None,
+    out: options.Out = None,
+    learner: options.Learners = None,
+    approximator: options.Approximators = None,
+    param: options.ParamRanges = None,
+    knowledge: Annotated[Path | None, Option(help="Add the records that `advisor benchmark` wrote here.")] = None,
+    env_kwargs: options.EnvKwargs = None,
+    max_episode_steps: options.MaxEpisodeSteps = None,
+    step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
+    as_json: options.Json = False,
+) -> None:
+    """Measure a task, rank designs for it, and tune the best."""
+    from advisor.reporting.terminal import progress_bar, show_recommendation
+    from advisor.tasks.source import find
+    from advisor.tuning.budget import Budget
+    from advisor.tuning.space import SearchSpace
+    from advisor.tuning.workers import Workers, worker_count
+
+    source, allowed = find(env, assignments(env_kwargs), max_episode_steps, step_timeout), Budget(budget, steps)
+    space, count = SearchSpace(learner or [], approximator or [], assignments(param)), worker_count(workers)
+    with results_folder(out, source.name) as folder, Workers(1 if no_tune else count) as pool:
+        from advisor.api import advising  # slow to import, so the workers start first
+
+        if no_tune:
+            result = advising.advise(pool, source, space, allowed, seed, knowledge)
+            result.write_winner(folder)
+        else:
+            with progress_bar(lambda: 1 - allowed.left / allowed.total) as announce:
+                result = advising.tune(pool, source, space, allowed, seed, knowledge, folder, announce=announce)
+    print_json(result.to_data()) if as_json else show_recommendation(result)
+
+
+def probe(
+    env: options.Env,
+    seed: options.Seed = 0,
+    env_kwargs: options.EnvKwargs = None,
+    max_episode_steps: options.MaxEpisodeSteps = None,
+    step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
+    as_json: options.Json = False,
+) -> None:
+    """Measure a task's metafeatures."""
+    from advisor.api.training import probe_task
+    from advisor.reporting.terminal import show_profile
+    from advisor.tasks.source import find
+    from advisor.tuning.workers import Workers
+
+    source = find(env, assignments(env_kwargs), max_episode_steps, step_timeout)
+    with Workers(1) as workers:
+        task = probe_task(workers, source, seed)
+    if as_json:
+        print_json({"env": task.name, "profile": task.profile.to_data(), "notes": task.notes})
+    else:
+        show_profile(task.name, task.profile, task.notes)
+
+
+def train(
+    design: Annotated[Path | None, Argument(help="A design.yaml. Options override it.")] = None,
+    env: options.OptionalEnv = None,
+    learner: options.Learner = None,
+    approximator: options.Approximator = None,
+    param: options.Params = None,
+    steps: Annotated[int | None, Option(help="Training steps. Default: 200,000.")] = None,
+    budget: Annotated[str | None, Option(help="Wall time, such as 10s, instead of steps.")] = None,
+    seed: Annotated[int | None, Option(help="Seed of all randomness. Default: 0.")] = None,
+    out: options.Out = None,
+    env_kwargs: options.EnvKwargs = None,
+    max_episode_steps: options.MaxEpisodeSteps = None,
+    step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
+    as_json: options.Json = False,
+) -> None:
+    """Train one design and score it. The ranking chooses a learner or approximator that is not named."""
+    from advisor.api import training
+    from advisor.reporting.caveats import cap_notes
+    from advisor.reporting.recommendation import DESIGN_FILE, POLICY_FILE
+    from advisor.reporting.terminal import score_line, show_fields
+    from advisor.tasks.source import find
+    from advisor.trials.recipe import Recipe, read_recipe
+    from advisor.trials.scoring import Score
+    from advisor.tuning.workers import Workers
+
+    params, kwargs = assignments(param), assignments(env_kwargs)
+    recipe = read_recipe(design) if design else None
+    if not env and not (recipe and recipe.env):
+        raise InputError("Name the environment to train on, with --env.")
+    with Workers(1) as workers:
+        if recipe:
+            recipe = replace(recipe, design=recipe.design.changed(learner, approximator, params))
+        else:
+            named = find(env, kwargs, max_episode_steps, step_timeout)
+            recipe = Recipe(training.choose_design(workers, named, learner, approximator, params, steps, budget))
+        recipe, source = training.overridden(recipe, env, kwargs, max_episode_steps, step_timeout, seed)
+        with results_folder(out, source.name) as folder:
+            trained = training.train_recipe(workers, source, recipe, steps, budget)
+            task, trial, policy = trained.task, trained.trial, trained.policy
+            if policy:
+                policy.save(folder / POLICY_FILE)
+                policy.recipe.save(folder / DESIGN_FILE)
+        score = training.score_trained(workers, source, task, policy) if policy else Score([])
+    notes = (
+        task.notes
+        + cap_notes(task, score)
+        + ["It diverged, so no policy is saved. Try a smaller step size."] * (not policy)
+    )
+    path = str(folder / POLICY_FILE) if policy else None
+    if as_json:
+        spent = {"env_steps": trial.steps, "train_seconds": trial.train_seconds, "diverged": trial.diverged}
+        scores = {"mean_return": score.mean_return, "ci95": score.ci95}
+        print_json({"env": task.name, **recipe.design.to_data(), **spent, **scores, "policy": path, "notes": notes})
+    else:
+        rate = f"{trial.steps:,} steps in {trial.train_seconds:.2f} s"
+        results = [("Return", score_line(score)), ("Policy", path)] if policy else []
+        show_fields([("Task", task.name), ("Design", recipe.design), ("Trained", rate), *results], notes)
+
+
+def evaluate(
+    policy: Annotated[Path, Argument(help="A policy.npz.", show_default=False)],
+    env: options.Env,
+    episodes: Annotated[int, Option(help="How many to play.")] = 100,
+    seed: options.Seed = 0,
+    env_kwargs: options.EnvKwargs = None,
+    max_episode_steps: options.MaxEpisodeSteps = None,
+    step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
+    as_json: options.Json = False,
+) -> None:
+    """Score a saved policy on fresh episodes."""
+    from advisor.api.training import evaluate_policy
+    from advisor.reporting.terminal import score_line, show_fields
+    from advisor.tasks.source import find
+    from advisor.trials.policy import load
+    from advisor.tuning.workers import Workers
+
+    source = find(env, assignments(env_kwargs), max_episode_steps, step_timeout)
+    with Workers(1) as workers:
+        score, notes = evaluate_policy(workers, source, load(policy), episodes, seed)
+    if as_json:
+        scores = {"episodes": score.episodes, "mean_return": score.mean_return, "ci95": score.ci95}
+        print_json({"env": source.name, **scores, "notes": notes})
+    else:
+        show_fields([("Task", source.name), ("Return", score_line(score))], notes)
+
+
+def benchmark(
+    out: Annotated[
+        Path, Option(help="Folder for the records. A stopped run goes on where it was.", show_default=False)
+    ],
+    env: options.Envs = None,
+    workers: options.WorkerCount = None,
+    env_kwargs: options.EnvKwargs = None,
+    max_episode_steps: options.MaxEpisodeSteps = None,
+    step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
+    as_json: options.Json = False,
+) -> None:
+    """Run every design on tasks, and write knowledge-base records."""
+    from advisor.reporting.terminal import progress_bar, show_fields
+    from advisor.study import plan
+    from advisor.study.benchmark import benchmark
+    from advisor.tasks.source import find
+    from advisor.tuning.workers import Workers, worker_count
+
+    sources = [find(name, assignments(env_kwargs), max_episode_steps, step_timeout) for name in env or ()]
+    sources, done = sources or plan.suite_tasks(), 0
+    with Workers(worker_count(workers)) as pool, progress_bar(lambda: done / len(sources)) as announce:
+
+        def count_task() -> None:
+            nonlocal done
+            done += 1
+            announce(f"{done} of {len(sources)} tasks")
+
+        records = benchmark(pool, sources, plan.designs(), out, count_task)
+    counts = {name: len(table) for name, table in vars(records).items()}
+    if as_json:
+        print_json(counts | {"out": str(out)})
+    else:
+        show_fields(
+            [("Records", ", ".join(f"{count:,} {name}" for name, count in counts.items())), ("Folder", out)], []
+        )

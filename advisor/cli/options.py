@@ -1,0 +1,70 @@
+"""Options that commands share, and their output."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from advisor.errors import InputError
+
+_ENV_HELP = "A Gymnasium id, module:Id, module:Class or path/to/file.py:Class."
+_ENVIRONMENT, _DESIGN = "Environment", "Design"
+
+Env = Annotated[str, Option(help=_ENV_HELP, rich_help_panel=_ENVIRONMENT, show_default=False)]
+OptionalEnv = Annotated[str | None, Option(help=_ENV_HELP, rich_help_panel=_ENVIRONMENT)]
+Envs = Annotated[list[str] | None, Option(help=f"{_ENV_HELP} Default: the suite.", rich_help_panel=_ENVIRONMENT)]
+EnvKwargs = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUE", help="An argument of the environment.", rich_help_panel=_ENVIRONMENT)
+]
+MaxEpisodeSteps = Annotated[int | None, Option(help="Cut episodes at this length.", rich_help_panel=_ENVIRONMENT)]
+StepTimeout = Annotated[
+    float, Option(help="Seconds without an answer after which it has hung.", rich_help_panel=_ENVIRONMENT)
+]
+Learners = Annotated[list[str] | None, Option(help="Allow only these learners.", rich_help_panel=_DESIGN)]
+Approximators = Annotated[list[str] | None, Option(help="Allow only these approximators.", rich_help_panel=_DESIGN)]
+Learner = Annotated[str | None, Option(help="See `advisor list learners`.", rich_help_panel=_DESIGN)]
+Approximator = Annotated[str | None, Option(help="See `advisor list approximators`.", rich_help_panel=_DESIGN)]
+Params = Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Set a parameter.", rich_help_panel=_DESIGN)]
+ParamRanges = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=VALUE", help="Fix a parameter, or search KEY=LOW..HIGH.", rich_help_panel=_DESIGN),
+]
+WorkerCount = Annotated[int | None, Option(help="Worker processes. Default: one a core, up to 8.")]
+Seed = Annotated[int, Option(help="Seed of all randomness.")]
+Out = Annotated[Path | None, Option(help="Folder for the results. Default: runs/<env>-<time>.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
+
+
+def assignments(texts: list[str] | None) -> dict[str, Any]:
+    """KEY=VALUE pairs, each value read as YAML."""
+    from advisor.files import parse_yaml
+
+    values = {}
+    for text in texts or ():
+        key, equals, value = text.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"{text!r} must have the form KEY=VALUE, such as alpha=0.1.")
+        values[key.strip()] = parse_yaml(value, f"The value in {text!r}")
+    return values
+
+
+@contextmanager
+def results_folder(out: Path | None, env: str) -> Iterator[Path]:
+    """A default folder that stays empty is removed."""
+    from advisor.reporting.recommendation import claim_folder, new_folder
+
+    folder = claim_folder(out or new_folder(env))
+    try:
+        yield folder
+    finally:
+        if out is None:
+            with suppress(OSError):
+                folder.rmdir()
+                folder.parent.rmdir()
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, allow_nan=False))

@@ -1,0 +1,49 @@
+"""What a learner declares."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from advisor.adapters.adapter import Inputs
+from advisor.adapters.decisions import Decoder
+from advisor.approximators.interface import Approximator, Model
+from advisor.kernels import Floats, Kernel
+from advisor.parameters import Parameter, Params
+from metafeatures import Profile
+
+Agent = Any  # a named tuple of all the learner's state, with the policy's `model` and a buffer for its `outputs`
+
+GAMMA = Parameter("gamma", 0.99, "Discount", 0, 1, (0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 1.0))
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """What a learner builds its agent from."""
+
+    params: Params
+    approximator: Approximator
+    inputs: Inputs
+    decoder: Decoder
+    rng: np.random.Generator
+    planned_steps: int  # the length over which schedules run
+
+    def model(self, outputs: int) -> Model:
+        return self.approximator.build(self.params, self.inputs, outputs, self.rng)
+
+
+@dataclass(frozen=True)
+class Learner:
+    name: str
+    summary: str
+    revision: int
+    needs: str  # the kind of approximator
+    parameters: tuple[Parameter, ...]
+    build: Callable[[Blueprint], Agent]
+    kernels: tuple[Kernel[..., Any], ...]  # first `run(sim, adapter, agent, steps)`, which is False on divergence
+    explore: Callable[[Params, Decoder, Floats, np.random.Generator], None]  # decide as in training, from outputs
+    squashes: bool = False  # whether its continuous decisions pass through tanh
+    reserve: Callable[[Agent, int], Agent] = lambda agent, _steps: agent  # make room for so many more steps
+    stored_steps: Callable[[Params], int] = lambda _params: 0  # the most transitions that it keeps
+    objection: Callable[[Params, Profile], str | None] = lambda _params, _profile: None

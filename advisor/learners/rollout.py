@@ -1,0 +1,60 @@
+"""The one loop in which every learner acts."""
+
+from collections.abc import Callable
+from typing import Any
+
+from advisor.adapters.adapter import Adapter, enact, holds_action, perceive
+from advisor.adapters.scaling import earn, largest_reward, scaled_reward, track_moments
+from advisor.kernels import helper
+from advisor.kernels.vectormath import copy
+from advisor.tasks.simulator import RUNNING, STATUS, Sim, reset, step
+
+DIVERGED = -1
+_WORK_PER_CALL = 2_000_000_000  # multiply-adds: some tens of milliseconds
+
+
+@helper
+def rollout(
+    begin: Callable[[Any, Adapter], None],
+    learn: Callable[[Any, Adapter, float, int], int],
+    sim: Sim,
+    adapter: Adapter,
+    agent: Any,
+    steps: int,
+) -> bool:
+    """Take up to `steps` steps, fewer if learning takes long. Return False on divergence.
+
+    `begin` makes an episode's first decision. `learn` takes a decision's reward and status, makes the next decision
+    if the episode goes on, and returns the multiply-adds of any heavy update, or DIVERGED. All state is in the
+    arguments, so the steps may be split over calls in any way.
+    """
+    work = 0
+    while steps > 0 and work < _WORK_PER_CALL:
+        first = sim.clock[STATUS] != RUNNING
+        reward, status = 0.0, RUNNING
+        if first:
+            reset(sim)
+        else:
+            copy(adapter.decoder.action, sim.action)
+            reward, status = step(sim)
+            steps -= 1
+        earn(adapter.rewards, reward, first)
+        if not first and status == RUNNING and holds_action(adapter, sim.mask):
+            continue
+        track_moments(adapter.observations, sim.observation)
+        perceive(adapter, sim.observation, sim.mask, first)
+        if first:
+            begin(agent, adapter)
+        else:
+            done = learn(agent, adapter, scaled_reward(adapter.rewards), status)
+            if done == DIVERGED:
+                return False
+            work += done
+        enact(adapter, sim.mask)
+    return True
+
+
+@helper
+def has_diverged(adapter: Adapter, value: float) -> bool:
+    """Whether a value or its error is not finite, or beyond a million times the largest reward."""
+    return not abs(value) < 1e6 * largest_reward(adapter.rewards)

@@ -1,0 +1,1 @@
+"""MLflow, the files of a run, and the terminal."""

@@ -1,0 +1,58 @@
+"""What a result's reader must be told beside its score."""
+
+import statistics
+from typing import TYPE_CHECKING
+
+from advisor.trials.scoring import Score
+from advisor.trials.task import Task
+from advisor.tuning.budget import Budget
+
+if TYPE_CHECKING:
+    from advisor.tuning.advice import Advice
+    from advisor.tuning.stages import Outcome
+
+_FEW_EPISODES = 10
+_RUNS_TO_TUNE = 20
+
+
+def cap_notes(task: Task, score: Score) -> list[str]:
+    never_ended = task.profile.termination_share == 0 and task.profile.episode_length == task.limit
+    if task.limit_is_ours and (score.capped or never_ended or not task.random_returns):
+        return [
+            f"The environment declares no limit on its episodes, so they are cut at {task.limit:,} steps. "
+            "--max-episode-steps changes that."
+        ]
+    return []
+
+
+def tuning_notes(task: Task, outcome: "Outcome", ranking: list["Advice"], budget: Budget) -> list[str]:
+    score, trial, notes = outcome.score, outcome.winner.trial, []
+    advice = next((advice for advice in ranking if advice.design.pair == trial.design.pair), ranking[0])
+    needed = max(advice.steps_to_learn, 30 * task.horizon)
+    if score.episodes < _FEW_EPISODES or (trial.steps < needed / 4 and budget.env_steps < needed):
+        enough = budget.cost(_RUNS_TO_TUNE * needed, task.step_seconds + advice.seconds_per_step)
+        one, tuned = (_amount(budget, amount) for amount in (1.5 * enough / _RUNS_TO_TUNE, enough))
+        notes.append(
+            f"This rests on little: {trial.steps:,} training steps and {score.episodes} scored episodes, at "
+            f"{1 / task.profile.step_seconds:,.0f} steps a second. Similar tasks took about {needed:,.0f} steps to learn. "
+            f"Allow {one} to train one design, or {tuned} to tune."
+        )
+    elif not _beats_random(task, score):
+        notes.append("Nothing clearly beat a random policy. Try a larger budget, or check the reward.")
+    elif outcome.still_rising:
+        notes.append("The return was still rising, so a larger budget should do better.")
+    return cap_notes(task, score) + notes
+
+
+def _beats_random(task: Task, score: Score) -> bool:
+    random = Score(task.random_returns)
+    return (
+        not (score.ci95 and random.returns) or score.ci95[0] > (random.ci95 or [statistics.fmean(random.returns)])[-1]
+    )
+
+
+def _amount(budget: Budget, amount: float) -> str:
+    if not budget.by_clock:
+        return f"--steps {float(f'{amount:.2g}'):.0f}"
+    unit, seconds = ("h", 3600) if amount > 7200 else ("m", 60) if amount > 120 else ("s", 1)
+    return f"--budget {max(1, round(amount / seconds))}{unit}"

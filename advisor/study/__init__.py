@@ -1,0 +1,1 @@
+"""Fill a knowledge base."""

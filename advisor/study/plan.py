@@ -1,0 +1,80 @@
+"""Which designs run on which tasks."""
+
+from itertools import product
+from typing import Any
+
+from advisor.tasks.source import Source, find
+from advisor.trials.design import Design
+
+_CONTROL_VARIANTS: list[dict[str, Any]] = [
+    {},
+    {"action_noise": 0.15},
+    {"action_noise": 0.4, "observation_scale": 1000, "reward_scale": 0.001},
+    {"observation_noise": 0.02},
+    {"irrelevant": 4, "observation_scale": 0.01, "reward_scale": 100},
+    {"irrelevant": 20, "action_noise": 0.05},
+]
+
+
+def suite_tasks() -> list[Source]:
+    tasks: list[tuple[str, dict[str, Any]]] = list(product(["MountainCar", "CartPole", "Acrobot"], _CONTROL_VARIANTS))
+    for layout, (size, slip, sparse, view) in enumerate(
+        [
+            (5, 0.0, False, "index"),
+            (6, 0.5, True, "index"),
+            (8, 0.0, True, "index"),
+            (12, 0.2, False, "index"),
+            (20, 0.0, False, "index"),
+            (6, 0.3, True, "cell"),
+            (14, 0.1, False, "cell"),
+            (7, 0.0, True, "position"),
+            (12, 0.3, False, "position"),
+        ]
+    ):
+        tasks.append(("GridWorld", {"size": size, "slip": slip, "sparse": sparse, "view": view, "layout": layout}))
+    for layout, (states, branching) in enumerate(product([20, 300], [1, 2, 8])):
+        options = {"states": states, "branching": branching, "reward_noise": layout % 2, "layout": layout}
+        tasks.append(("RandomMDP", options))
+    for dimension, controls, noise in [
+        (2, 1, 0),
+        (3, 1, 0.1),
+        (4, 2, 0),
+        (6, 1, 0.02),
+        (8, 1, 0),
+        (12, 3, 0.02),
+        (32, 4, 0),
+    ]:
+        tasks.append(
+            ("LinearQuadratic", {"dimension": dimension, "controls": controls, "noise": noise, "discrete": True})
+        )
+    for dimension, controls, noise in [(2, 1, 0), (4, 1, 0.05), (8, 2, 0), (16, 4, 0.02), (32, 8, 0)]:
+        tasks.append(("LinearQuadratic", {"dimension": dimension, "controls": controls, "noise": noise}))
+    return [find(f"advisor/{family}-v0", options) for family, options in tasks]
+
+
+def designs() -> list[Design]:
+    """A spread over step sizes, traces, exploration and resolution. The records decide which are good."""
+    eager = {"alpha": 0.2, "lambda": 0.9, "epsilon": 0.01, "gamma": 0.995}
+    steady = {"alpha": 0.03, "lambda": 0.8, "epsilon": 0.05, "gamma": 0.99}
+    roaming = {"alpha": 0.1, "lambda": 0.4, "epsilon": 0.25, "gamma": 0.95}
+    classical: list[tuple[str, str, dict[str, Any]]] = [
+        ("sarsa", "table", eager),
+        ("sarsa", "table", steady),
+        ("q-learning", "table", roaming | {"gamma": 0.99, "lambda": 0.0}),
+        ("q-learning", "table", roaming | {"alpha": 0.6, "epsilon": 0.1, "gamma": 0.99}),
+        ("sarsa", "linear", steady | {"alpha": 0.01}),
+        ("q-learning", "linear", roaming),
+        ("sarsa", "tiles", eager | {"tilings": 16, "resolution": 8}),
+        ("sarsa", "tiles", eager | {"tilings": 16, "resolution": 3, "alpha": 0.1}),
+        ("sarsa", "tiles", steady | {"tilings": 32, "resolution": 4, "coupling": 2}),
+        ("q-learning", "tiles", roaming | {"tilings": 16, "resolution": 6}),
+        ("q-learning", "tiles", roaming | {"alpha": 0.5, "epsilon": 0.1, "resolution": 4}),
+        ("q-learning", "tiles", steady | {"tilings": 32, "resolution": 4, "coupling": 3, "gamma": 0.95}),
+        ("sarsa", "rbf", eager | {"alpha": 0.1, "resolution": 12, "width": 0.6}),
+        ("sarsa", "rbf", steady | {"resolution": 4, "width": 0.6}),
+        ("q-learning", "rbf", roaming | {"resolution": 6, "width": 0.5}),
+        ("sarsa", "fourier", eager | {"alpha": 0.03, "order": 7}),
+        ("sarsa", "fourier", steady | {"order": 2}),
+        ("q-learning", "fourier", roaming | {"order": 3}),
+    ]
+    return [Design(*design) for design in classical]

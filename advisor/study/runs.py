@@ -1,0 +1,62 @@
+"""A worker's side of the benchmark: all designs on one task."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from advisor.tasks.probing import HostProbe
+from advisor.trials.design import Design
+from advisor.trials.task import Bench, Task, survey
+from advisor.trials.trial import TRIAL, VALIDATION, Trial, derive_seed
+from metafeatures import Allowance, random_walk
+
+SEEDS = 2
+_RUN_SECONDS = 0.3  # a curve ends at the last checkpoint that this much CPU reaches
+_HOSTED_RUN_SECONDS = 1.5
+_EPISODES, _VALIDATION_STEPS = 30, 3_000
+
+
+def run_task(
+    bench: Bench, designs: dict[str, Design], checkpoints: list[int]
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    task = survey(bench, seed=0)
+    runs = [
+        {"design": name, "seed": seed, **_run(bench, task, design, seed, checkpoints)}
+        for name, design in designs.items()
+        if not design.objection(task.profile)
+        for seed in range(SEEDS)
+    ]
+    return {"random_return": _random_return(bench, task), **task.profile.values()}, runs
+
+
+def _random_return(bench: Bench, task: Task) -> float:
+    probe, rng, returns = HostProbe(bench.host), np.random.default_rng(0), list(task.random_returns)
+    allowance = Allowance(seconds=5)
+    for _ in range(3):
+        returns += [episode.total_reward for episode in random_walk(probe, rng, allowance, keep_anchors=False).ended]
+    return float(np.mean(returns)) if returns else 0.0
+
+
+def _run(bench: Bench, task: Task, design: Design, seed: int, checkpoints: list[int]) -> dict[str, Any]:
+    trial = Trial(design, derive_seed(seed, TRIAL), planned_steps=2**16)
+    seconds = _RUN_SECONDS if task.compiled else _HOSTED_RUN_SECONDS
+    cpu = 0.0
+    for checkpoint in checkpoints:
+        started = time.process_time()
+        trial.train(bench, task, Allowance(checkpoint - trial.steps))
+        cpu += time.process_time() - started
+        if trial.diverged:
+            break
+        trial.validate(
+            bench, task, derive_seed(seed, VALIDATION), _EPISODES, Allowance(max(_VALIDATION_STEPS, 4 * task.limit))
+        )
+        if 2 * cpu > seconds:
+            break
+    own_cost = trial.train_seconds / trial.steps
+    returns = [point.mean_return for point in trial.curve]
+    return {
+        "returns": returns,
+        "diverged": trial.diverged,
+        "seconds_per_step": max(own_cost - task.step_seconds, own_cost / 50),
+    }

@@ -1,0 +1,89 @@
+"""From a canonical action to one in the environment's own type, shape and range."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from advisor.errors import InputError
+from advisor.kernels import Doubles, Ints
+from advisor.tasks.spaces import MAX_ACTION_VALUES, Part, Space, field_name
+
+Reader = Callable[[], Any]
+
+_MOST_LEVELS = 64  # an integer Box with more values is steered as a number, and rounded
+
+
+def action_levels(space: Space) -> Ints:
+    """How many values each coordinate of the canonical action has; 0 for a number in [-1, 1]."""
+    levels = np.concatenate([_levels(part) for part in space.parts])
+    if levels.sum() > MAX_ACTION_VALUES:
+        raise InputError(
+            f"The action has {levels.sum():,} discrete values, and the limit is {MAX_ACTION_VALUES:,}. "
+            "Split it into a MultiDiscrete, or declare a quantity as a Box."
+        )
+    return levels
+
+
+def unbounded_notes(space: Space) -> list[str]:
+    notes = []
+    for part in space.parts:
+        low, high = _bounds(part)
+        if low.tolist() != part.low or high.tolist() != part.high:
+            notes.append(
+                f"{field_name('action', part.path)} has no usable bounds, so {low.min():g} to {high.max():g} is used. "
+                "Declare bounds for another range."
+            )
+    return notes
+
+
+def action_reader(space: Space, buffer: Doubles) -> Reader:
+    """A function that builds the action in `buffer` anew, so that the environment may keep or change it."""
+    ends = np.cumsum([part.size for part in space.parts])
+    readers = [_part_reader(part, buffer[end - part.size : end]) for part, end in zip(space.parts, ends, strict=True)]
+
+    def assemble(nesting: Any) -> Reader:
+        if isinstance(nesting, int):
+            return readers[nesting]
+        members = [(key, assemble(member)) for key, member in nesting[1]]
+        if nesting[0] == "Dict":
+            return lambda: {key: read() for key, read in members}
+        return lambda: tuple([read() for _, read in members])
+
+    return assemble(space.nesting)
+
+
+def _bounds(part: Part) -> tuple[Doubles, Doubles]:
+    """The declared bounds, with a unit range in place of those that only say "no bound"."""
+    low, high = np.array(part.low), np.array(part.high)
+    if part.kind != "Box":
+        return low, high
+    huge, reach = (2**31 - 1, 10.0) if part.whole else (min(1e18, float(np.finfo(part.dtype).max)), 1.0)
+    no_low, no_high = low <= -huge, high >= huge
+    return (
+        np.where(no_low, np.where(no_high, -reach, high - 2 * reach), low),
+        np.where(no_high, np.where(no_low, reach, low + 2 * reach), high),
+    )
+
+
+def _levels(part: Part) -> Ints:
+    low, high = _bounds(part)
+    counts = high - low + 1
+    discrete = part.kind != "Box" or (part.whole and counts.max(initial=0) <= _MOST_LEVELS)
+    return (counts if discrete else np.zeros(part.size)).astype(np.int64)
+
+
+def _part_reader(part: Part, flat: Doubles) -> Reader:
+    dtype, view = np.dtype(part.dtype), flat.reshape(part.shape)
+    low, high = (bound.reshape(part.shape) for bound in _bounds(part))
+    if part.kind == "Discrete":
+        values, memory = dict(enumerate(np.arange(part.low[0], part.high[0] + 1).astype(dtype))), flat.data
+        return lambda: values[memory[0]]
+    if _levels(part).any():
+        return (lambda: np.asarray(view + low, dtype)) if low.any() else lambda: view.astype(dtype)
+    centre, reach = (high + low) / 2, (high - low) / 2
+    if part.whole:
+        return lambda: np.asarray(np.rint(centre + reach * view), dtype)
+    if not centre.any():
+        return (lambda: view.astype(dtype)) if (reach == 1).all() else lambda: np.asarray(reach * view, dtype)
+    return lambda: np.asarray(np.minimum(np.maximum(centre + reach * view, low), high), dtype)

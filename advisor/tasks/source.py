@@ -1,0 +1,160 @@
+"""Find an environment from any of the ways to name one, and rebuild it in any process."""
+
+import importlib
+import importlib.util
+import json
+import os
+import sys
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+
+from advisor.errors import InputError, unknown
+from advisor.tasks.blame import users_code
+from advisor.tasks.randomness import seed_globals
+from advisor.watchdog import DEFAULT_TIMEOUT
+
+_EXTRAS = ("box2d", "mujoco")
+
+
+@dataclass(frozen=True)
+class Source:
+    """The recipe for an environment."""
+
+    name: str
+    target: Any  # a name with a colon, an EnvSpec, a class, a factory or an instance
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    max_episode_steps: int | None = None
+    step_timeout: float = DEFAULT_TIMEOUT
+
+    @property
+    def is_instance(self) -> bool:
+        return _is_instance(self.target)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether a file can name it."""
+        try:
+            json.dumps(self.kwargs)
+        except (TypeError, ValueError):
+            return False
+        return isinstance(self.target, str | EnvSpec)
+
+    def make(self) -> tuple[Any, int | None]:
+        """The environment, and the limit on its episodes where one is given or registered."""
+        seed_globals(0)  # an environment that draws its layout when built is then the same in every worker
+        with users_code("while it was being imported"):
+            target = _load(self.target) if isinstance(self.target, str) else self.target
+        with users_code("while it was being created"):
+            if isinstance(target, EnvSpec):
+                return _make_registered(target, self.kwargs, self.max_episode_steps)
+            env = target if _is_instance(target) else target(**self.kwargs)
+        return env, self.max_episode_steps
+
+
+def find(
+    env: Any,
+    kwargs: dict[str, Any] | None = None,
+    max_episode_steps: int | None = None,
+    step_timeout: float = DEFAULT_TIMEOUT,
+) -> Source:
+    """Runs none of the user's code: that happens where the environment is made."""
+    if max_episode_steps is not None and not (isinstance(max_episode_steps, int) and max_episode_steps >= 1):
+        raise InputError(f"max_episode_steps must be a whole number of at least 1, not {max_episode_steps!r}.")
+    if not 0 < step_timeout < 1e8:
+        raise InputError(f"step_timeout must be a number of seconds above 0, not {step_timeout!r}.")
+    if isinstance(env, str):
+        if env.endswith(".py"):
+            raise InputError(f"Name the class or factory in that file too: {env}:MyEnv.")
+        target = env if ":" in env else _registered(env)
+        name = getattr(target, "id", env)
+    elif _is_instance(env):
+        if kwargs:
+            raise InputError("env_kwargs cannot apply to an environment that is already made. Pass its class.")
+        target, name = env, getattr(getattr(env, "spec", None), "id", type(getattr(env, "unwrapped", env)).__name__)
+    elif callable(env):
+        target, name = env, getattr(env, "__name__", type(env).__name__)
+    else:
+        raise InputError(f"{env!r:.80} is not an environment. Pass a Gymnasium id, a class, a factory or an instance.")
+    return Source(name, target, dict(kwargs or {}), max_episode_steps, step_timeout)
+
+
+def _is_instance(target: Any) -> bool:
+    return not isinstance(target, type) and hasattr(target, "step") and hasattr(target, "reset")
+
+
+def _registered(name: str, others: tuple[str, ...] = ()) -> EnvSpec:
+    """Version and letter case are optional, and so is a namespace that is not needed to tell ids apart."""
+    specs = sorted(gym.registry.values(), key=lambda spec: (spec.id == name, not spec.namespace, spec.version or 0))
+    for spec in reversed(specs):
+        short = spec.id.rpartition("/")[2]
+        spellings = (spec.id, spec.id.removesuffix(f"-v{spec.version}"), short, spec.name)
+        if name.strip().lower() in map(str.lower, spellings):
+            return spec
+    raise unknown("environment", name, [*gym.registry, *others])
+
+
+def _load(name: str) -> Any:
+    location, _, attribute = name.rpartition(":")
+    module = _import_file(Path(location).expanduser().resolve()) if location.endswith(".py") else _import(location)
+    found = getattr(module, attribute, None)
+    if callable(found) or _is_instance(found):
+        return found
+    old_gym = sys.modules.get("gym")
+    if old_gym and attribute in old_gym.envs.registry:
+        return lambda **kwargs: old_gym.make(attribute, **kwargs)
+    defined = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
+    return _registered(attribute, tuple(defined))
+
+
+def _import(name: str) -> ModuleType:
+    if os.curdir not in sys.path:
+        sys.path.append(os.curdir)  # a command, unlike a script, does not see the working directory
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if error.name and f"{name}.".startswith(f"{error.name}."):
+            raise InputError(f"There is no module {name!r}. Install it, or name a file: path/to/file.py:Env.") from None
+        raise
+
+
+@cache
+def _import_file(path: Path) -> ModuleType:
+    """As Python would import it: its neighbours are visible, and in a package so are relative imports."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+    sys.path[:0] = [str(root)]
+    sys.path.append(str(path.parent))
+    name = ".".join(path.relative_to(root).with_suffix("").parts)
+    if root != path.parent:
+        return importlib.import_module(name)
+    if name in sys.modules:
+        name = f"{name}_{abs(hash(path))}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    arguments, sys.argv = sys.argv, [str(path)]  # a file that parses its arguments must not see ours
+    try:
+        spec.loader.exec_module(module)
+    finally:
+        sys.argv = arguments
+    return module
+
+
+def _make_registered(spec: EnvSpec, kwargs: dict[str, Any], limit: int | None) -> tuple[Any, int | None]:
+    limit = limit or spec.max_episode_steps
+    # We check and limit episodes ourselves. Gymnasium's wrappers cost time, and refuse the old API.
+    wrapper_limit = limit if spec.additional_wrappers else None
+    bare = replace(spec, max_episode_steps=wrapper_limit, order_enforce=False, disable_env_checker=True)
+    try:
+        return gym.make(bare, **kwargs), limit
+    except gym.error.DependencyNotInstalled as error:
+        extra = next((extra for extra in _EXTRAS if extra in str(error).lower()), None)
+        remedy = f'Install it with: pip install "gymnasium[{extra}]"' if extra else str(error)
+        raise InputError(f"{spec.id} needs {extra or 'a package'}, which is not installed. {remedy}") from None

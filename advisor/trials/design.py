@@ -1,0 +1,130 @@
+"""A learner, an approximator and their parameters."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import psutil
+
+from advisor.adapters import adapter
+from advisor.adapters.decisions import MOST_GRID_ROWS
+from advisor.approximators import APPROXIMATORS
+from advisor.errors import InputError, unknown
+from advisor.learners import LEARNERS
+from advisor.parameters import Parameter, Params
+from metafeatures import Profile
+
+_MEMORY_SHARE = 0.125  # for one trial: several are alive at once, and each is copied between processes
+_MOST_ONE_HOT = 100_000
+
+
+@dataclass(frozen=True)
+class Design:
+    """Plain data, checked when it is made. Parameters that are left out take their defaults."""
+
+    learner: str
+    approximator: str
+    params: Params = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        declared = parameters_of(self.learner, self.approximator)
+        if not isinstance(self.params, dict):
+            raise InputError(f"params must map names to values, not be {self.params!r:.80}.")
+        for name in self.params:
+            if name not in declared:
+                raise unknown(f"parameter of {self.pair}:", name, declared)
+        given = {name: self.params.get(name, parameter.default) for name, parameter in declared.items()}
+        object.__setattr__(self, "params", {name: declared[name].checked(value) for name, value in given.items()})
+
+    def __str__(self) -> str:
+        return f"{self.pair} ({self.settings()})"
+
+    @property
+    def pair(self) -> str:
+        return f"{self.learner} + {self.approximator}"
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return parameters_of(self.learner, self.approximator)
+
+    @property
+    def revision(self) -> str:
+        return f"{LEARNERS[self.learner].revision}.{APPROXIMATORS[self.approximator].revision}"
+
+    def settings(self) -> str:
+        """The parameters that differ from their defaults."""
+        changed = {name: value for name, value in self.params.items() if value != self.parameters[name].default}
+        words = [
+            f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}" for name, value in changed.items()
+        ]
+        return ", ".join(words) or "defaults"
+
+    def with_params(self, params: Params) -> "Design":
+        return Design(self.learner, self.approximator, self.params | params)
+
+    def changed(self, learner: str | None, approximator: str | None, params: Params) -> "Design":
+        """Another learner or approximator keeps the parameters that it shares."""
+        pair = learner or self.learner, approximator or self.approximator
+        shared = {name: value for name, value in self.params.items() if name in parameters_of(*pair)}
+        return Design(*pair, shared | params)
+
+    def to_data(self) -> dict[str, Any]:
+        return {"learner": self.learner, "approximator": self.approximator, "params": dict(self.params)}
+
+    def compile(self) -> None:
+        for kernel in (*LEARNERS[self.learner].kernels, *APPROXIMATORS[self.approximator].kernels):
+            kernel.compile()
+
+    def objection(self, profile: Profile) -> str | None:
+        """Why this design cannot run on such a task."""
+        learner, approximator, params = LEARNERS[self.learner], APPROXIMATORS[self.approximator], self.params
+        if reason := learner.objection(params, profile) or approximator.objection(params, profile):
+            return reason
+        if not approximator.boxed and profile.input_count > _MOST_ONE_HOT:
+            return f"its categories would need {profile.input_count:,} one-hot inputs"
+        inputs = (profile.state_dimension if approximator.boxed else profile.input_count) * params["history"]
+        inputs += (profile.action_values + profile.continuous_actions) * params["history"] * (params["history"] > 1)
+        outputs = max(
+            profile.action_values + 2 * profile.continuous_actions, MOST_GRID_ROWS * (profile.action_dimension > 1)
+        )
+        numbers = 6 * approximator.weight_count(params, inputs, outputs)  # with traces or moments, and the best copy
+        size = 4 * numbers + learner.stored_steps(params) * (8 * inputs + 2 * outputs)
+        limit = _MEMORY_SHARE * psutil.virtual_memory().total
+        return f"it would need {size / 1e9:,.1f} GB, and a trial may use {limit / 1e9:.1f} GB" if size > limit else None
+
+    def require_support(self, profile: Profile) -> None:
+        if reason := self.objection(profile):
+            others = [Design(*pair) for pair in all_pairs() if pair != (self.learner, self.approximator)]
+            working = [design for design in others if not design.objection(profile)]
+            nearest = [design.pair for design in working if design.learner == self.learner] or [
+                design.pair for design in working[:4]
+            ]
+            raise InputError(f"{self.pair} cannot run on this task: {reason}. These can: {', '.join(nearest)}.")
+
+
+def approximators_of(learner: str) -> list[str]:
+    return [name for name, approximator in APPROXIMATORS.items() if LEARNERS[learner].needs in approximator.kinds]
+
+
+def all_pairs() -> list[tuple[str, str]]:
+    return [(learner, approximator) for learner in LEARNERS for approximator in approximators_of(learner)]
+
+
+def check_names(learners: list[str], approximators: list[str]) -> None:
+    for kind, names, known in (("learner", learners, LEARNERS), ("approximator", approximators, APPROXIMATORS)):
+        for name in names:
+            if not isinstance(name, str) or name not in known:
+                raise unknown(kind, name, known)
+
+
+def parameters_of(learner: str, approximator: str) -> dict[str, Parameter]:
+    """A learner's declaration of a name overrides the others'."""
+    check_names([learner], [approximator])
+    if approximator not in approximators_of(learner):
+        raise InputError(
+            f"{learner} cannot work with {approximator}: it needs a {LEARNERS[learner].needs} approximator. "
+            f"Choose from: {', '.join(approximators_of(learner))}."
+        )
+    declared: dict[str, Parameter] = {}
+    for parameter in (*LEARNERS[learner].parameters, *APPROXIMATORS[approximator].parameters, *adapter.PARAMETERS):
+        declared.setdefault(parameter.name, parameter)
+    return declared

@@ -1,0 +1,131 @@
+"""An environment in canonical form: opened as a Bench in any process, and surveyed once into a Task."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from advisor.adapters.adapter import Interface
+from advisor.adapters.scales import measure_scales
+from advisor.suite.dynamics import Dynamics
+from advisor.suite.twins import compiled_dynamics
+from advisor.tasks.actions import unbounded_notes
+from advisor.tasks.blame import users_code
+from advisor.tasks.host import Host
+from advisor.tasks.probing import HostProbe
+from advisor.tasks.simulator import LIMIT, NO_LIMIT, TOTAL_STEPS, Sim
+from advisor.tasks.source import Source
+from metafeatures import Allowance, Branches, Profile, Walk, branch, measure, random_action, random_walk
+
+DEFAULT_CAP = 1_000
+_SCOUT_STEPS, _SCOUT_EPISODES = 10_000, 3
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    interface: Interface
+    profile: Profile
+    limit: int  # on the steps of an episode
+    limit_is_ours: bool
+    horizon: int  # the steps to allow for one episode
+    seeds_every_episode: bool
+    compiled: bool
+    random_returns: list[float]
+    survey_steps: int
+    notes: list[str]
+
+    @property
+    def step_seconds(self) -> float:
+        """In training. The records' cost of a learner includes a compiled task's."""
+        return 0.0 if self.compiled else self.profile.step_seconds
+
+
+class Bench:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._env, limit = source.make()
+        try:
+            self.host = Host(self._env, limit)
+        except BaseException:
+            self.close()
+            raise
+        self.declared_limit = int(self.host.sim.clock[LIMIT])
+
+    @cached_property
+    def dynamics(self) -> Dynamics | None:
+        return compiled_dynamics(self._env)
+
+    def start(self, task: Task, seed: int, real: bool = False) -> Sim:
+        """A simulator between episodes, whose future depends on `seed` alone. A twin stands in unless `real`."""
+        if self.dynamics and not real:
+            return self.dynamics.sim(seed, task.limit)
+        self.host.seeds_every_episode, self.host.sim.clock[LIMIT] = task.seeds_every_episode, task.limit
+        return self.host.restart(seed)
+
+    def close(self) -> None:
+        if not self.source.is_instance and hasattr(self._env, "close"):
+            with users_code("while it was being closed"):
+                self._env.close()
+
+
+def survey(bench: Bench, seed: int, steps: float = math.inf, seconds: float = math.inf, branches: bool = True) -> Task:
+    """Random play finds the episodes' limit and the scales, and with `branches` gives the whole profile."""
+    host, probe, rng = bench.host, HostProbe(bench.host), np.random.default_rng([seed, 1])
+    allowance, steps_before = Allowance(steps, seconds), int(host.sim.clock[TOTAL_STEPS])
+    host.sim.clock[LIMIT] = limit = bench.declared_limit
+    if limit == NO_LIMIT:
+        host.sim.clock[LIMIT] = limit = max(DEFAULT_CAP, 2 * _longest_episode(probe, rng, allowance.share(0.3)))
+    try:
+        walk = random_walk(probe, rng, allowance.share(0.6), keep_anchors=branches)
+        fans = branch(probe, walk, rng, allowance) if branches else Branches([], reason="not needed for training")
+    finally:
+        probe.release()
+    scales = measure_scales(host.observations, walk.observations, walk.levels, walk.rewards)
+    interface = Interface(host.observations, host.actions, scales, host.masked)
+    return Task(
+        bench.source.name,
+        interface,
+        measure(probe, walk, fans),
+        limit,
+        bench.declared_limit == NO_LIMIT,
+        _horizon(walk, limit),
+        host.forgets_its_seed(),
+        bench.dynamics is not None,
+        [episode.total_reward for episode in walk.ended],
+        int(host.sim.clock[TOTAL_STEPS]) - steps_before,
+        _left_out(interface) + unbounded_notes(host.actions),
+    )
+
+
+def _longest_episode(probe: HostProbe, rng: np.random.Generator, allowance: Allowance) -> int:
+    """Among a few that end by themselves; 0 if none does."""
+    longest, steps_left = 0, _SCOUT_STEPS
+    for _ in range(_SCOUT_EPISODES):
+        probe.reset(int(rng.integers(2**31)))
+        length, ended = 0, False
+        while not ended:
+            if allowance.exhausted or length == steps_left:
+                return longest
+            ended = any(probe.step(random_action(probe, rng))[2:])
+            allowance.spend(1)
+            length += 1
+        longest, steps_left = max(longest, length), steps_left - length
+    return longest
+
+
+def _horizon(walk: Walk, limit: int) -> int:
+    """A better policy may last to the limit, unless the environment ends its episodes at one fixed length."""
+    lengths = {episode.length for episode in walk.ended}
+    fixed = len(lengths) == 1 and (len(walk.ended) > 1 or not walk.ended[0].terminated)
+    return lengths.pop() if fixed else limit
+
+
+def _left_out(interface: Interface) -> list[str]:
+    space, unused = interface.observations, interface.scales.unused
+    notes = [f"Left out: {part}." for part in space.left_out]
+    if unused:
+        names = ", ".join(map(space.name_of, unused[:3])) + (f" and {len(unused) - 3} more" if len(unused) > 3 else "")
+        notes.append(f"Left out, since it can take only one value: {names}.")
+    return notes

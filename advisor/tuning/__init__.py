@@ -1,0 +1,1 @@
+"""Rank, race, search and confirm, in worker processes and within a budget."""

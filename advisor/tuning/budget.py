@@ -1,0 +1,65 @@
+"""What a run may spend: wall time, or environment steps."""
+
+import math
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Real
+
+from advisor.errors import InputError
+from advisor.trials.recipe import whole_number
+
+DEFAULT_SECONDS = 30.0
+_UNITS = {"ms": 1e-3, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_TERM = r"(\d+\.?\d*|\.\d+)\s*(ms|sec|min|s|m|h|d)\s*"
+
+
+def parse_duration(duration: str | float) -> float:
+    """Seconds, from a number or from text such as 30s, 5m or 1h30m."""
+    text = str(duration).strip().lower()
+    seconds = math.nan
+    if isinstance(duration, Real) or re.fullmatch(r"\d+\.?\d*", text):
+        seconds = float(duration)
+    elif re.fullmatch(f"({_TERM})+", text):
+        seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_TERM, text))
+    if not 0 < seconds < math.inf:
+        raise InputError(f"The budget must be a time above zero, such as 30s, 5m or 1h30m, not {duration!r}.")
+    return seconds
+
+
+class Budget:
+    """Amounts are in seconds or in steps. In steps, no clock affects any decision."""
+
+    def __init__(self, duration: str | float | None = None, steps: int | None = None) -> None:
+        if duration is not None and steps is not None:
+            raise InputError("Give a budget in time or in steps, not both.")
+        self.by_clock = steps is None
+        seconds = DEFAULT_SECONDS if duration is None else parse_duration(duration)
+        self.total = seconds if steps is None else float(whole_number("steps", steps, 1))
+        self.env_steps = 0
+        self.start()
+
+    def start(self) -> None:
+        self._started = time.monotonic()
+
+    @property
+    def seconds_spent(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def left(self) -> float:
+        return self.total - (self.seconds_spent if self.by_clock else self.env_steps)
+
+    def limits(self, amount: float) -> tuple[float, float]:
+        """An amount as (steps, seconds)."""
+        return (math.inf, amount) if self.by_clock else (amount, math.inf)
+
+    def cost(self, steps: float, seconds_per_step: float) -> float:
+        return steps * seconds_per_step if self.by_clock else steps
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        before = time.monotonic()
+        yield
+        self._started += time.monotonic() - before

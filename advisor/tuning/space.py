@@ -1,0 +1,73 @@
+"""The designs that the user allows, and the ranges in which they are searched."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from advisor.errors import InputError, unknown
+from advisor.parameters import Parameter, Params, Span
+from advisor.trials.design import Design, all_pairs, check_names, parameters_of
+from metafeatures import Profile
+
+
+@dataclass(frozen=True)
+class SearchSpace:
+    """Empty lists allow all. A parameter is fixed by a value, or narrowed by a range such as "0.1..0.5"."""
+
+    learners: list[str] = field(default_factory=list)
+    approximators: list[str] = field(default_factory=list)
+    params: Params = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for pair in self.pairs():
+            self.narrowed(Design(*pair))
+
+    def pairs(self) -> list[tuple[str, str]]:
+        """Those that have every parameter named."""
+        check_names(self.learners, self.approximators)
+        named = [
+            (learner, approximator)
+            for learner, approximator in all_pairs()
+            if learner in (self.learners or [learner]) and approximator in (self.approximators or [approximator])
+        ]
+        if not named:
+            parameters_of(self.learners[0], self.approximators[0])  # raises, with the reason
+        known = dict.fromkeys(name for pair in named for name in parameters_of(*pair))
+        for name in self.params:
+            if name not in known:
+                raise unknown("parameter", name, known)
+        pairs = [pair for pair in named if self.params.keys() <= parameters_of(*pair).keys()]
+        if not pairs:
+            raise InputError(f"No one design has all of these parameters: {', '.join(self.params)}.")
+        return pairs
+
+    def narrowed(self, design: Design) -> Design:
+        """The nearest design within this space."""
+        params = {}
+        for name, value in self.params.items():
+            span = _span(design.parameters[name], value)
+            own = design.params[name]
+            params[name] = (
+                value if span is None else span.low if isinstance(own, str) else min(max(own, span.low), span.high)
+            )
+        return design.with_params(params)
+
+    def ranges(self, design: Design, profile: Profile) -> dict[str, Span | tuple[Any, ...]]:
+        ranges = {
+            name: _span(parameter, self.params[name]) if name in self.params else parameter.search
+            for name, parameter in design.parameters.items()
+            if name != "action_grid" or profile.continuous_actions
+        }
+        return {name: search for name, search in ranges.items() if search}
+
+
+def _span(parameter: Parameter, value: Any) -> Span | None:
+    if not isinstance(value, str) or ".." not in value:
+        return None
+    try:
+        ends = [float(end) for end in value.split("..", maxsplit=1)]
+    except ValueError:
+        raise InputError(f"{parameter.name}={value} is not a range. Write it as LOW..HIGH, such as 0.1..0.5.") from None
+    low, high = map(parameter.checked, ends)
+    if low > high:
+        raise InputError(f"The range {parameter.name}={value} is empty. Did you mean {high:g}..{low:g}?")
+    return Span(low, high, log=low > 0 and isinstance(parameter.search, Span) and parameter.search.log)
