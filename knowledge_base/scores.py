@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from knowledge_base.records import CHECKPOINTS, Records
@@ -22,8 +23,8 @@ class Scores:
 
 def score_runs(records: Records) -> Scores:
     runs, tasks, designs = records.runs, records.tasks, records.designs
-    task = tasks.set_index("task").index.get_indexer(runs["task"].to_numpy())
-    design = designs.set_index("design").index.get_indexer(runs["design"].to_numpy())
+    task = pd.Index(tasks["task"]).get_indexer(pd.Index(runs["task"]))
+    design = pd.Index(designs["design"]).get_indexer(pd.Index(runs["design"]))
     counts = np.zeros((len(tasks), len(designs)))
     np.add.at(counts, (task, design), 1)
 

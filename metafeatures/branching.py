@@ -72,7 +72,7 @@ def branch(task: Probeable, walk: Walk, rng: np.random.Generator, allowance: All
 def _early_anchors(walk: Walk, rng: np.random.Generator, count: int, depth: int) -> list[Anchor]:
     """A replay pays for every step up to its anchor, so these lie early in their episodes."""
     states = [(episode.seed, step) for episode in walk.episodes for step in range(min(episode.length, depth))]
-    return [Anchor(*states[i], None) for i in rng.choice(len(states), count)]
+    return [Anchor(*states[int(i)], None) for i in rng.choice(len(states), count)]
 
 
 def _replay(task: Probeable, step: Callable[[Array], Array], seed: int, steps: int) -> None:

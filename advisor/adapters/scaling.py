@@ -39,7 +39,7 @@ _GAIN, _EARNED, _RETURN, _COUNT, _MEAN, _VARIANCE, _LARGEST = range(7)
 def build_coder(scales: Scales, categorical: Bools, scaling: str, boxed: bool) -> tuple[Coder, Ints, Bools]:
     """The coder, how many values each input takes (0 for any), and which inputs name categories.
 
-    `boxed` inputs lie in [-1, 1], with each whole number at the centre of its own cell. Otherwise categories are one-hot.
+    `boxed` inputs lie in [-1, 1], with each whole number at the centre of its cell. Otherwise categories are one-hot.
     """
     low, high, levels = np.array(scales.low), np.array(scales.high), np.array(scales.levels)
     used = np.ones(len(low), bool)

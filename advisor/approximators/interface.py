@@ -35,7 +35,7 @@ def call_outputs(model: Model, inputs: Floats, outputs: Floats) -> None:
 
 @caller
 def call_gradient(model: Model, output_weights: Floats, blocks: Indices, values: Floats) -> int:
-    """The gradient of a weighted sum of the last outputs: write its blocks and their values, and return their number."""
+    """The gradient of a weighted sum of the last outputs: write its blocks and values, and count the blocks."""
     raise NotImplementedError
 
 

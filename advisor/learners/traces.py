@@ -76,7 +76,7 @@ def linear_output(traces: Traces, model: Model) -> float:
             total += traces.new_values[i] * model.weights[traces.new_blocks[i]]
         else:
             total += dot(traces.new_values[i * size : (i + 1) * size], model.weights[traces.new_blocks[i] * size :])
-    return total
+    return float(total)
 
 
 @helper

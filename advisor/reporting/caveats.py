@@ -34,7 +34,7 @@ def tuning_notes(task: Task, outcome: "Outcome", ranking: list["Advice"], budget
         one, tuned = (_amount(budget, amount) for amount in (1.5 * enough / _RUNS_TO_TUNE, enough))
         notes.append(
             f"This rests on little: {trial.steps:,} training steps and {score.episodes} scored episodes, at "
-            f"{1 / task.profile.step_seconds:,.0f} steps a second. Similar tasks took about {needed:,.0f} steps to learn. "
+            f"{1 / task.profile.step_seconds:,.0f} steps a second. Such a task takes about {needed:,.0f} steps. "
             f"Allow {one} to train one design, or {tuned} to tune."
         )
     elif not _beats_random(task, score):

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from advisor.kernels import Kernel
+
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
-_OPAQUE = (int, float, str, type(None), np.ndarray, np.generic, type, ModuleType, FunctionType)
+_OPAQUE = (int, float, str, type(None), np.ndarray, np.generic, type, ModuleType, FunctionType, Kernel)
 _MOST_MEMBERS = 64  # a larger container is data, not a place where generators are kept
 _MOST_OBJECTS = 2_000
 
@@ -60,4 +62,7 @@ def _generators(env: Any) -> list[Any]:
 def _members(holder: Any) -> Any:
     if isinstance(holder, dict | list | tuple):
         return () if len(holder) > _MOST_MEMBERS else holder.values() if isinstance(holder, dict) else holder
-    return getattr(holder, "__dict__", {}).values()
+    try:
+        return object.__getattribute__(holder, "__dict__").values()  # runs none of a proxy's own code
+    except AttributeError:
+        return ()

@@ -55,7 +55,7 @@ class Space:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Space":
-        return cls(**data | {"parts": [Part(**part) for part in data["parts"]]})
+        return cls(data["role"], [Part(**part) for part in data["parts"]], data["nesting"], data["left_out"])
 
     @cached_property
     def low(self) -> Doubles:

@@ -172,7 +172,7 @@ class _Predictor:
                 raise MalformedError("the action mask allows no action")
         if not is_valid.compile()(self._observation, self._valid):
             raise MalformedError(invalid_value(self._space, self._observation))
-        memory = (adapter.inputs, adapter.decoder.action, adapter.held)
+        memory: tuple[np.ndarray, ...] = (adapter.inputs, adapter.decoder.action, adapter.held)
         if self._remembers and state is not None:
             for array, kept in zip(memory, np.split(state, [len(adapter.inputs), len(state) - 1]), strict=True):
                 array[:] = kept

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, CommentedMap
 
 from advisor.adapters.scales import Scales
 from advisor.errors import InputError, unknown
@@ -36,7 +36,7 @@ class Recipe:
     def save(self, path: Path) -> None:
         yaml, data = YAML(), self.to_data()
         yaml.default_flow_style, yaml.width = None, 120
-        data["params"] = yaml.map(data["params"])
+        data["params"] = CommentedMap(data["params"])
         data["params"].fa.set_block_style()
         with replacing(path) as file:
             yaml.dump(data, file)

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint install knowledge peers
+
+demo: install
+	$(BIN)/advisor recommend --env MountainCar
+
+test: install
+	$(BIN)/pytest -q
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Regenerates the shipped knowledge base. A stopped run goes on where it was.
+knowledge: install
+	$(BIN)/advisor benchmark --out build/knowledge
+	mv build/knowledge/*.parquet knowledge_base/data/
+
+peers: install
+	$(BIN)/python benchmarks/speed.py
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@

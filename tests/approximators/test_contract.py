@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from advisor.adapters.adapter import Inputs
+from advisor.approximators import APPROXIMATORS
+from advisor.approximators.fourier import frequencies
+
+OUTPUTS = 3
+
+
+def build(name, dimension=3, **params):
+    approximator, rng = APPROXIMATORS[name], np.random.default_rng(0)
+    inputs = Inputs(np.full(dimension, 4 * (name == "table")), np.zeros(dimension, bool), 1.0)
+    model = approximator.build({p.name: p.default for p in approximator.parameters} | params, inputs, OUTPUTS, rng)
+    model.weights[:] = rng.normal(size=len(model.weights)) * 0.3
+    return model
+
+
+def outputs(model, x):
+    values = np.zeros(OUTPUTS, np.float32)
+    model.outputs.kernel(model, np.array(x, np.float32), values)
+    return values
+
+
+def gradient(model, x, mix):
+    outputs(model, x)
+    blocks, values = np.zeros(model.most_blocks, np.uint32), np.zeros((model.most_blocks, model.block), np.float32)
+    count = model.gradient.kernel(model, np.array(mix, np.float32), blocks, values.ravel())
+    dense = np.zeros(len(model.weights)).reshape(-1, model.block)
+    np.add.at(dense, blocks[:count], values[:count])
+    return dense.ravel()
+
+
+@pytest.mark.parametrize("dimension", [1, 3, 9])
+@pytest.mark.parametrize("name", APPROXIMATORS)
+def test_gradient_matches_finite_differences(name, dimension):
+    model, rng = build(name, dimension), np.random.default_rng(1)
+    x, mix, weights = rng.uniform(-0.99, 0.99, dimension), [0.5, 0, -2], model.weights.copy()
+    exact = gradient(model, x, mix)
+    for _ in range(5):
+        direction, ends = rng.normal(size=len(weights)), []
+        for sign in (1, -1):
+            model.weights[:] = weights + sign * 1e-3 * direction
+            ends.append(outputs(model, x) @ mix)
+        assert (ends[0] - ends[1]) / 2e-3 == pytest.approx(exact @ direction, abs=0.02 * np.linalg.norm(exact))
+
+
+points = st.lists(st.floats(-1, 1, width=32), min_size=2, max_size=2)
+
+
+@given(points)
+def test_fourier_is_its_formula(x):
+    waves = frequencies(2, 5)
+    assert {tuple(wave) for wave in waves} == {(i, j) for i in range(6) for j in range(6)}
+    expected = np.cos(np.pi * waves @ (np.array(x) + 1) / 2) / np.sqrt(np.maximum(np.linalg.norm(waves, axis=1), 1))
+    np.testing.assert_allclose(gradient(build("fourier", 2, order=5), x, [1, 0, 0])[:36], expected, atol=2e-5)
+
+
+@given(points)
+def test_rbf_is_its_formula(x):
+    centres = np.array([(i, j) for i in np.linspace(-1, 1, 5) for j in np.linspace(-1, 1, 5)])
+    bumps = np.exp(-((centres - x) ** 2).sum(axis=1) / (2 * (0.7 * 0.5) ** 2))
+    found = gradient(build("rbf", 2, resolution=5, width=0.7), x, [1, 0, 0])[:25]
+    np.testing.assert_allclose(found, bumps / np.linalg.norm(bumps), atol=2e-5)
+
+
+def test_tiles_are_shared_exactly_where_offset_grids_agree():
+    model, rng = build("tiles", 2, tilings=8, resolution=5), np.random.default_rng(0)
+    offsets = np.outer(np.arange(8), [1, 3]) % 8 / 8
+    for _ in range(300):
+        x = rng.uniform(-1, 1, 2)
+        y = np.clip(x + rng.normal(0, 0.2, 2), -1, 1)
+        cells = [np.floor((point + 1) / 2 * 5 + offsets) for point in (x, y)]
+        assert gradient(model, x, [0, 1, 0]) @ gradient(model, y, [0, 1, 0]) == (cells[0] == cells[1]).all(axis=1).sum()
+
+
+def test_a_table_gives_each_state_its_own_weight():
+    model, centres = build("table", 2), [-0.75, -0.25, 0.25, 0.75]
+    rows = np.array([gradient(model, [i, j], mix) for i in centres for j in centres for mix in np.eye(3)])
+    np.testing.assert_array_equal(rows @ rows.T, np.eye(48))

@@ -1,0 +1,91 @@
+"""What several test files share."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+
+from advisor.tasks.source import find
+from advisor.trials.task import Bench, survey
+from advisor.trials.trial import Trial
+from metafeatures import Allowance
+
+USER_ENVS = Path(__file__).with_name("user_envs.py")
+
+
+def opened(env, **options):
+    bench = Bench(find(env, **options))
+    return bench, survey(bench, seed=0, steps=3000, branches=False)
+
+
+def trained(design, env, steps, seed=0, **options):
+    bench, task = opened(env, **options)
+    trial = Trial(design, seed, planned_steps=steps)
+    trial.train(bench, task, Allowance(steps))
+    return trial, task
+
+
+def outputs_at(policy, observation):
+    policy.predict(observation)
+    return policy.actor.outputs.copy()
+
+
+def play(policy, env, episodes, limit=1000):
+    """The mean return, the way a user would find it."""
+    totals = []
+    for episode in range(episodes):
+        observation, info = env.reset(seed=10_000 + episode)
+        state, total = None, 0.0
+        for _ in range(limit):
+            mask = env.action_masks() if hasattr(env, "action_masks") else info.get("action_mask")
+            action, state = policy.predict(observation, state, action_masks=mask)
+            observation, reward, terminated, truncated, info = env.step(action)
+            total += np.sum(reward)
+            if terminated or truncated:
+                break
+        totals.append(total)
+    return np.mean(totals)
+
+
+def command(*arguments):
+    executable = Path(sys.executable).with_name("advisor")
+    return subprocess.run([executable, *map(str, arguments)], capture_output=True, text=True, timeout=300)
+
+
+def command_json(*arguments):
+    done = command(*arguments, "--json")
+    assert done.returncode == 0, done.stderr
+
+    def refuse(constant):
+        raise ValueError(constant)
+
+    return json.loads(done.stdout, parse_constant=refuse)
+
+
+def refusal(*arguments):
+    done = command(*arguments)
+    assert (done.returncode, done.stdout) == (2, ""), done.stderr
+    assert "Traceback" not in done.stderr
+    return done.stderr
+
+
+class Scripted(gym.Env):
+    """Shows `observe(step)` and pays `pay(step, action)` for `length` steps."""
+
+    def __init__(self, observation_space, action_space, observe, pay=lambda *_: 0.0, length=10, terminates=False):
+        self.observation_space, self.action_space = observation_space, action_space
+        self.observe, self.pay, self.length, self.terminates = observe, pay, length, terminates
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.observe(0), {}
+
+    def step(self, action):
+        self.steps += 1
+        over = self.steps >= self.length
+        reward = self.pay(self.steps, action)
+        return self.observe(self.steps), reward, over and self.terminates, over and not self.terminates, {}

@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import advisor
+from advisor.tuning.budget import parse_duration
+from tests.user_envs import GlobalRandomness, _Homing
+
+
+def test_steps_and_a_seed_repeat_a_search_exactly():
+    first, second = (
+        advisor.autotune(GlobalRandomness, steps=300_000, seed=3, workers=2, track=False) for _ in range(2)
+    )
+    assert first.trials.drop(columns="train_seconds").equals(second.trials.drop(columns="train_seconds"))
+    np.testing.assert_array_equal(first.policy.actor.model.weights, second.policy.actor.model.weights)
+    assert not list(Path().iterdir())
+    first.save("kept")
+    assert advisor.load("kept/policy.npz").design == first.design
+
+
+@pytest.mark.parametrize("steps", [300, 5000, 100_000])
+def test_every_step_counts_against_the_budget(steps):
+    class Counting(_Homing):
+        def step(self, action):
+            with Path("steps").open("ab") as file:
+                file.write(b".")
+            return super().step(action)
+
+    result = advisor.autotune(Counting, steps=steps, workers=2, track=False)
+    assert 0.5 * steps < result.env_steps == Path("steps").stat().st_size <= steps
+
+
+def test_restrictions_hold_in_every_trial():
+    params = {"lambda": 0.5, "alpha": "0.05..0.1"}
+    result = advisor.autotune(
+        "CartPole", steps=3_000_000, learner="sarsa", approximator="tiles", params=params, track=False
+    )
+    trials = result.trials
+    assert set(zip(trials["learner"], trials["approximator"], trials["lambda"], strict=True)) == {
+        ("sarsa", "tiles", 0.5)
+    }
+    assert trials["alpha"].between(0.05, 0.1).all()
+    assert len(result.study.trials) == (trials["stage"] == "search").sum()
+
+
+def test_when_every_trial_diverges_nothing_is_recommended():
+    result = advisor.autotune("MountainCar", steps=500_000, approximator="fourier", params={"alpha": 90}, track=False)
+    assert (result.design, result.policy) == (None, None)
+    assert "Every trial diverged" in result.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("30s", 30), ("1.5m", 90), ("1h30m", 5400), ("45", 45), (2, 2), ("2 min", 120)]
+)
+def test_durations(text, seconds):
+    assert parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["", "0s", "-3s", "nan", "5 parsecs", float("inf")])
+def test_bad_durations(text):
+    with pytest.raises(advisor.InputError):
+        parse_duration(text)
