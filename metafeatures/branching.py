@@ -46,7 +46,7 @@ def branch(task: Probeable, walk: Walk, rng: np.random.Generator, allowance: All
     draws = _DISCRETE_DRAWS if walk.levels.all() else _DRAWS
     actions = min(_MOST_ACTIONS, math.prod(levels or _MOST_ACTIONS for levels in task.action_levels.tolist()))
     count = min(ANCHORS, max(_FEWEST_ANCHORS, _MOST_NUMBERS // (actions * draws * len(walk.levels))))
-    copied = [anchor for anchor in walk.anchors if anchor.saved is not None][:count]
+    copied = [anchor for anchor in walk.anchors if anchor.saved is not None][: count if task.cheap_to_copy else 12]
     early = _early_anchors(walk, rng, count, depth=2 * _MOST_REPLAY_STEPS // (count * actions * draws))
     methods: dict[str, tuple[Restore, list[Anchor]]] = {
         "copies": (lambda anchor: task.load(anchor.saved), copied),
@@ -55,7 +55,7 @@ def branch(task: Probeable, walk: Walk, rng: np.random.Generator, allowance: All
     outcomes: list[Array] = []
     used = None
     try:
-        for method, (restore, anchors) in methods.items():
+        for method, (restore, anchors) in methods.items() if task.cheap_to_copy else reversed(methods.items()):
             if anchors and all(_restores(task, step, restore, anchor, method == "copies") for anchor in anchors[:3]):
                 used = method
                 for anchor in anchors:

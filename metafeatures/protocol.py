@@ -13,6 +13,7 @@ class Probeable(Protocol):
     observation_levels: Array  # for each coordinate, how many whole numbers it declares, or 0
     categorical: Array  # which coordinates name a category
     action_levels: Array  # for each part, how many values it has, or 0 for a number in [-1, 1]
+    cheap_to_copy: bool  # if not, a replay is tried first
 
     def reset(self, seed: int) -> Array:
         """The first observation. The same seed and actions should give the same episode."""

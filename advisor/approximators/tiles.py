@@ -20,7 +20,8 @@ def _build(params: Params, inputs: Inputs, outputs: int, rng: np.random.Generato
         watched = np.tile(np.arange(dimension), (tilings, 1))
     else:  # each tiling sees a few inputs, and the inputs take turns
         rounds = math.ceil(tilings / (dimension // coupled))
-        order = np.concatenate([rng.permutation(dimension)[: dimension // coupled * coupled] for _ in range(rounds)])
+        frozen = np.random.RandomState(0)  # the same in every NumPy, so that a saved policy keeps its shape
+        order = np.concatenate([frozen.permutation(dimension)[: dimension // coupled * coupled] for _ in range(rounds)])
         watched = order[: tilings * coupled].reshape(tilings, coupled)
     exact = (inputs.levels > 0) & (inputs.categorical | (inputs.levels <= params["resolution"]))
     cells = np.where(exact, inputs.levels, params["resolution"])[watched]

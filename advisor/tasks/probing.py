@@ -16,7 +16,7 @@ from advisor.tasks.randomness import reseed
 from advisor.tasks.simulator import STEP, TERMINATED, TRUNCATED, reset_once, step_once
 
 _MOST_LEVELS = 1024  # an integer Box with a wider range is read as continuous
-_MOST_BYTES = 2_000_000  # beyond this a replay is cheaper than a copy
+_CHEAP_BYTES, _MOST_BYTES = 20_000, 2_000_000  # of a copy
 _SHARED = (type, FunctionType, ModuleType, EnvSpec)
 
 
@@ -27,7 +27,7 @@ class HostProbe:
         self._host, self._original = host, host.env
         self._reset, self._step = reset_once.compile(), step_once.compile()
         self._copyable = not any(map(_unsafe_to_copy, layers(host.env)))
-        self._loads = False
+        self._loads, self.cheap_to_copy = False, True
         space = host.observations
         counts = np.where(space.whole, space.high - space.low + 1, 0)
         self.observation_levels = np.where(space.categorical | (counts <= _MOST_LEVELS), counts, 0).astype(np.int64)
@@ -67,7 +67,7 @@ class HostProbe:
 
         try:
             Pickler(file, protocol=4).dump(self._host.env)
-            self._copyable = file.tell() <= _MOST_BYTES
+            self._copyable, self.cheap_to_copy = file.tell() <= _MOST_BYTES, file.tell() <= _CHEAP_BYTES
             self._loads = self._loads or _copy(file.getvalue(), shared) is not None
         except Exception:
             self._copyable = False

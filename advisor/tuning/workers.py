@@ -113,9 +113,9 @@ class Workers:
 
     def _death(self, error: Exception) -> BrokenEnvironmentError:
         report = max((path.read_text() for path in Path(self._reports.name).iterdir()), key=len, default="")
-        stack = re.findall(r'^  File "(.*)", (line .*)$', report.split("\n\n")[-1], re.MULTILINE)
-        job = stack[: next((i for i, frame in enumerate(stack) if frame[1].endswith(" in run_in_worker")), 0)]
-        lines = "".join(f'\n  File "{file}", {place}' for file, place in reversed(job) if not is_ours(file))
+        job = report.rpartition(" in run_in_worker")[0].rpartition("\n\n")[2]  # the innermost call comes first
+        stack = re.findall(r'^  File "(.*)", (line .*)$', job, re.MULTILINE)
+        lines = "".join(f'\n  File "{file}", {place}' for file, place in reversed(stack) if not is_ours(file))
         if report.startswith("Timeout"):
             return BrokenEnvironmentError(hang_message(self._timeout) + (lines and f" It hung here:{lines}"))
         cause = re.search(r"exit codes of the workers are \{(.*?)\}", str(error))

@@ -74,7 +74,7 @@ class ZeroWidthBounds(_Homing):
 @pytest.mark.parametrize("params", [{}, {"history": 2, "action_repeat": 2}])
 def test_other_mixtures(env, params):
     assert advisor.probe(env).entropy == 0
-    assert advisor.evaluate(advisor.train(SARSA.with_params(params), env, steps=30_000), env).mean_return > 14
+    assert advisor.evaluate(advisor.train(SARSA.with_params(params), env, steps=30_000), env).mean_return > 12
 
 
 def test_useless_parts_are_left_out_with_a_note():

@@ -54,11 +54,12 @@ def test_a_faulty_design_is_named(content, message):
 
 @pytest.fixture(scope="module")
 def policy():
-    return advisor.train(Design("sarsa", "tiles", {"history": 2, "action_repeat": 3}), "MountainCar", steps=100_000)
+    params = {"history": 2, "action_repeat": 3, "epsilon": 0.0, "lambda": 0.9}
+    return advisor.train(Design("sarsa", "tiles", params), "MountainCar", steps=1_000_000)
 
 
 def test_predict_earns_what_scoring_does(policy):
-    env = gym.wrappers.RecordEpisodeStatistics(gym.make("MountainCar-v0"))
+    env = gym.wrappers.RecordEpisodeStatistics(gym.make("MountainCar-v0", disable_env_checker=True))
     env.unwrapped.reset = lambda **_: type(env.unwrapped).reset(env.unwrapped, options={"low": -0.5, "high": -0.5})
     assert advisor.evaluate(policy, env, episodes=2).mean_return == play(policy, env, 1) > -200
 

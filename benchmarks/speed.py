@@ -1,0 +1,169 @@
+"""Steps a second on one core, ours beside the peers': speed.py [WORD]... runs the rows whose name has a word.
+
+The word `alone` leaves out the peers. Each peer is installed on first use into its own virtual environment
+under benchmarks/.peers.
+"""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+import envs
+import numpy as np
+from scipy.linalg.blas import sgemm
+from threadpoolctl import threadpool_limits
+
+from advisor import Design
+from advisor.tasks.source import find
+from advisor.trials.task import Bench, survey
+from advisor.trials.trial import Trial
+from metafeatures import Allowance
+
+HERE = Path(__file__).parent
+TORCH = ("torch", ["torch==2.13.0", "stable-baselines3", "mushroom-rl", "gymnasium"])
+VENVS = {
+    "sb3": TORCH,
+    "mushroom": TORCH,
+    "rejax": ("rejax", ["rejax", "gymnax==0.0.9"]),
+    "rltools": ("rltools", ["rltools", "gymnasium"]),  # also needs g++ and OpenBLAS's headers
+}
+WIDE, WIDE_CONTINUOUS = f"{HERE}/envs.py:Wide", f"{HERE}/envs.py:wide_continuous"
+SARSA = Design(
+    "sarsa", "tiles", {"lambda": 0.9, "tilings": 10, "resolution": 10, "alpha": 0.1, "epsilon": 0, "gamma": 1}
+)
+
+
+def rows():
+    """Name, design, environment, steps, and the peers' arguments."""
+    relu = {"net_arch": [64, 64], "activation_fn": "relu"}
+    ppo, dqn, sac = (Design(learner, "mlp") for learner in ("ppo", "dqn", "sac"))
+    small_sac = sac.with_params(relu | {"batch_size": 100})
+    return [
+        ("sarsa, compiled MountainCar", SARSA, "MountainCar", 5_000_000, ["mushroom sarsa MountainCar-v0 20000"]),
+        ("sarsa, hosted MountainCar", SARSA, envs.MountainCar, 300_000, []),
+        ("ppo, compiled CartPole", ppo, "CartPole", 409_600, ["rejax ppo CartPole-v1 409600", "sb3 ppo CartPole-v1 8"]),
+        ("dqn, compiled CartPole", dqn, "CartPole", 500_000, ["sb3 dqn CartPole-v1 8"]),
+        (
+            "ppo 64 × 64 ReLU, hosted Pendulum",
+            ppo.with_params(relu),
+            envs.Pendulum,
+            204_800,
+            ["rltools ppo Pendulum-v1 204800"],
+        ),
+        ("sac 64 × 64, hosted Pendulum", small_sac, envs.Pendulum, 30_000, ["rltools sac Pendulum-v1 30000"]),
+        ("sac defaults, hosted Pendulum", sac, envs.Pendulum, 2_000, ["sb3 sac Pendulum-v1 14"]),
+        ("ppo, 100 inputs, hosted", ppo, envs.Wide, 204_800, [f"sb3 ppo {WIDE} 8"]),
+        ("dqn, 100 inputs, hosted", dqn, envs.Wide, 200_000, [f"sb3 dqn {WIDE} 8"]),
+        ("sac defaults, 100 inputs, hosted", sac, envs.wide_continuous, 2_000, [f"sb3 sac {WIDE_CONTINUOUS} 14"]),
+    ]
+
+
+def peer_rate(arguments):
+    name, packages = VENVS[arguments.split()[0]]
+    venv = HERE / ".peers" / name
+    if not (venv / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+        subprocess.run([venv / "bin/pip", "install", "--quiet", *packages], check=True)
+        (venv / "installed").touch()
+    command = [venv / "bin/python", HERE / "peer.py", *arguments.split()]
+    done = subprocess.run(command, check=True, capture_output=True, text=True, cwd=venv)
+    return json.loads(done.stdout.splitlines()[-1])["steps_per_second"]
+
+
+def our_rate(design, env, steps, limit=None):
+    """The median of three seeds, with the last one's task and agent."""
+    bench = Bench(find(env, max_episode_steps=limit))
+    task, rates = survey(bench, 0, branches=False), []
+    design.compile()
+    for seed in range(3):
+        trial = Trial(design, seed, steps)
+        trial.train(bench, task, Allowance(steps))
+        rates.append(trial.steps / trial.train_seconds)
+    return np.median(rates), task, trial.learning[1]
+
+
+def rate_alone(make, steps=100_000):
+    """The environment stepped with actions that were drawn beforehand."""
+    env, rates = make(), []
+    actions = [env.action_space.sample() for _ in range(1000)]
+    for _ in range(3):
+        env.reset()
+        started = time.perf_counter()
+        for action in itertools.islice(itertools.cycle(actions), steps):
+            _, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                env.reset()
+        rates.append(steps / (time.perf_counter() - started))
+    return np.median(rates)
+
+
+@cache
+def sgemm_flops():
+    a, c, best = np.ones((512, 512), np.float32, order="F"), np.zeros((512, 512), np.float32, order="F"), 0
+    for _ in range(100):
+        started = time.perf_counter()
+        sgemm(1, a, a, c=c, overwrite_c=True)
+        best = max(best, 2 * 512**3 / (time.perf_counter() - started))
+    return best
+
+
+def flops_per_step(design, agent):
+    """Of the matrix products in learning. The first layer needs no gradient of its inputs."""
+
+    def passes(network):
+        sizes = [2 * int(a) * int(b) for a, b in itertools.pairwise(network.layout[:-1])]
+        return sum(sizes), 3 * sum(sizes) - sizes[0]  # forward alone; forward and backward
+
+    params = design.params
+    if design.learner == "ppo":
+        return sum(forward + params["n_epochs"] * both for forward, both in map(passes, (agent.actor, agent.critic)))
+    if design.learner == "dqn":
+        return passes(agent.online)[0] + sum(passes(agent.online)) * params["batch_size"] / params["train_freq"]
+    forward, both = passes(agent.critics[0].online)
+    return params["batch_size"] * (sum(passes(agent.actor)) + 2 * (3 * forward + both))
+
+
+def hosting_cost():
+    """The cheapest learner is part of the difference, so this is an upper bound."""
+    for continuous in (False, True):
+
+        def make(continuous=continuous):
+            return envs.Idle(continuous=continuous)
+
+        ours = our_rate(Design("sarsa", "linear", {"lambda": 0, "action_grid": 2}), make, 1_000_000, limit=1000)[0]
+        extra = 1e6 * (1 / ours - 1 / rate_alone(make, 1_000_000))
+        print(f"hosting 8 inputs and {'Box' if continuous else 'Discrete'} actions: {extra:.2f} µs a step", flush=True)
+
+
+def main(words):
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    threadpool_limits(1)
+    print(f"sgemm, 512 × 512: {sgemm_flops() / 1e9:.0f} GFLOP/s")
+    if not words or "hosting" in words:
+        hosting_cost()
+    for name, design, env, steps, peers in rows():
+        if words and not any(word in name for word in words):
+            continue
+        rate, task, agent = our_rate(design, env, steps)
+        figures = [f"{rate:,.0f} steps/s"]
+        env_share = 0 if task.compiled else rate / rate_alone(env)
+        if env_share:
+            figures.append(f"{env_share:.0%} of the environment alone")
+        if design.approximator == "mlp":
+            share = rate * flops_per_step(design, agent) / sgemm_flops()
+            figures.append(
+                f"{share:.0%} of sgemm" + f" ({share / (1 - env_share):.0%} outside the environment)" * bool(env_share)
+            )
+        for arguments in [] if "alone" in words else peers:
+            theirs = peer_rate(arguments)
+            figures.append(f"{rate / theirs:,.2f} × {arguments.split()[0]} ({theirs:,.0f})")
+        print(f"{name}: {', '.join(figures)}", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
