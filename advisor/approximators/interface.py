@@ -44,7 +44,7 @@ class Approximator:
     name: str
     summary: str
     revision: int
-    kinds: frozenset[str]  # "differentiable", "fitted", "minibatch"
+    kinds: frozenset[str]  # "differentiable"; "minibatch" for whole batches; "compact" for few enough weights to search
     parameters: tuple[Parameter, ...]
     boxed: bool  # whether inputs must lie in [-1, 1]; if not, categories arrive one-hot
     build: Callable[[Params, Inputs, int, np.random.Generator], Model]  # the int is the number of outputs

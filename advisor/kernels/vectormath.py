@@ -58,3 +58,12 @@ def dot(left: Any, right: Any) -> Any:
 def add_scaled(target: Any, scale: Any, source: Any) -> None:
     for i in range(len(source)):
         target[i] += f32(scale) * source[i]
+
+
+@helper
+def tanh(x: Any) -> Any:
+    """Within 1e-4, by the [7/6] Padé approximant, which reaches 1 just past the clip."""
+    x = clip(x, f32(-4.97), f32(4.97))
+    s = x * x
+    above = x * (f32(135135) + s * (f32(17325) + s * (f32(378) + s)))
+    return above / (f32(135135) + s * (f32(62370) + s * (f32(3150) + s * f32(28))))

@@ -1,7 +1,7 @@
 """What a learner declares."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,9 @@ class Learner:
     build: Callable[[Blueprint], Agent]
     kernels: tuple[Kernel[..., Any], ...]  # first `run(sim, adapter, agent, steps)`, which is False on divergence
     explore: Callable[[Params, Decoder, Floats, np.random.Generator], None]  # decide as in training, from outputs
+    defaults: Params = field(default_factory=dict)  # its own, for parameters of the approximator or the adapters
     squashes: bool = False  # whether its continuous decisions pass through tanh
     reserve: Callable[[Agent, int], Agent] = lambda agent, _steps: agent  # make room for so many more steps
     stored_steps: Callable[[Params], int] = lambda _params: 0  # the most transitions that it keeps
+    weight_copies: Callable[[Params], int] = lambda _params: 8  # with traces or moments, and the best policy
     objection: Callable[[Params, Profile], str | None] = lambda _params, _profile: None

@@ -15,8 +15,9 @@ _WORK_PER_CALL = 2_000_000_000  # multiply-adds: some tens of milliseconds
 
 @helper
 def rollout(
-    begin: Callable[[Any, Adapter], None],
+    begin: Callable[[Any], None],
     learn: Callable[[Any, Adapter, float, int], int],
+    decide: Callable[[Any, Adapter], None],
     sim: Sim,
     adapter: Adapter,
     agent: Any,
@@ -24,8 +25,8 @@ def rollout(
 ) -> bool:
     """Take up to `steps` steps, fewer if learning takes long. Return False on divergence.
 
-    `begin` makes an episode's first decision. `learn` takes a decision's reward and status, makes the next decision
-    if the episode goes on, and returns the multiply-adds of any heavy update, or DIVERGED. All state is in the
+    `begin` starts an episode, even if the last one was cut. `learn` takes a decision's reward and status, and returns
+    the multiply-adds of any heavy update, or DIVERGED. `decide` writes the next decision. All state is in the
     arguments, so the steps may be split over calls in any way.
     """
     work = 0
@@ -44,13 +45,15 @@ def rollout(
         track_moments(adapter.observations, sim.observation)
         perceive(adapter, sim.observation, sim.mask, first)
         if first:
-            begin(agent, adapter)
+            begin(agent)
         else:
             done = learn(agent, adapter, scaled_reward(adapter.rewards), status)
             if done == DIVERGED:
                 return False
             work += done
-        enact(adapter, sim.mask)
+        if status == RUNNING:
+            decide(agent, adapter)
+            enact(adapter, sim.mask)
     return True
 
 

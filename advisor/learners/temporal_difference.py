@@ -6,13 +6,13 @@ import numpy as np
 
 from advisor.adapters.adapter import GRID_POINTS, Adapter
 from advisor.approximators.interface import Model, call_outputs
-from advisor.kernels import Doubles, Floats, Kernel, Rng, caller, helper, kernel
+from advisor.kernels import Doubles, Floats, Ints, Kernel, Rng, caller, helper, kernel
 from advisor.learners.exploration import epsilon_greedy, explore_greedily
 from advisor.learners.interface import GAMMA, Blueprint, Learner
 from advisor.learners.rollout import DIVERGED, has_diverged, rollout
 from advisor.learners.traces import Traces, add_gradient, apply_and_decay, build_traces, clear, linear_output
 from advisor.parameters import Parameter, Span
-from advisor.tasks.simulator import RUNNING, TERMINATED, Sim
+from advisor.tasks.simulator import TERMINATED, Sim
 
 ALPHA = Parameter("alpha", 0.2, "Step size; 1 corrects one error fully", 0, 100, Span(0.003, 1, log=True))
 LAMBDA = Parameter("lambda", 0.8, "Decay of the eligibility traces", 0, 1, Span(0, 0.98))
@@ -30,6 +30,7 @@ class TdAgent(NamedTuple):
     outputs: Floats
     selector: Floats  # all 0 between steps
     last_value: Doubles
+    chosen: Ints  # one entry: the next action, which the last target already used; -1 at an episode's start
     rng: Rng
 
 
@@ -54,6 +55,7 @@ def td_learner(name: str, summary: str, revision: int, bootstrap: Kernel[..., An
             np.zeros(choices, np.float32),
             np.zeros(choices, np.float32),
             np.zeros(1),
+            np.zeros(1, np.int64),
             plan.rng,
         )
 
@@ -68,10 +70,12 @@ def _choose(agent: TdAgent, adapter: Adapter) -> tuple[int, int]:
 
 
 @helper
-def _commit(agent: TdAgent, adapter: Adapter, chosen: int) -> None:
+def _decide(agent: TdAgent, adapter: Adapter) -> None:
     """Make the chosen action eligible, and note its value under the weights as they are now."""
-    model = agent.model
-    if not model.linear:
+    model, chosen = agent.model, agent.chosen[0]
+    if chosen < 0:
+        chosen = _choose(agent, adapter)[0]
+    elif not model.linear:
         call_outputs(model.outputs, model, adapter.inputs, agent.outputs)
     adapter.decoder.decision[0] = chosen
     agent.selector[chosen] = 1
@@ -81,9 +85,9 @@ def _commit(agent: TdAgent, adapter: Adapter, chosen: int) -> None:
 
 
 @helper
-def _begin(agent: TdAgent, adapter: Adapter) -> None:
+def _begin(agent: TdAgent) -> None:
     clear(agent.traces)
-    _commit(agent, adapter, _choose(agent, adapter)[0])
+    agent.chosen[0] = -1
 
 
 @helper
@@ -96,13 +100,12 @@ def _learn(agent: TdAgent, adapter: Adapter, reward: float, status: int) -> int:
     if has_diverged(adapter, error):
         return DIVERGED
     apply_and_decay(agent.traces, agent.model, agent.alpha * error)
-    if status == RUNNING:
-        if agent.cuts_traces and agent.outputs[chosen] < agent.outputs[best]:
-            clear(agent.traces)
-        _commit(agent, adapter, chosen)
+    if agent.cuts_traces and agent.outputs[chosen] < agent.outputs[best]:
+        clear(agent.traces)
+    agent.chosen[0] = chosen
     return 0
 
 
 @kernel
 def _run(sim: Sim, adapter: Adapter, agent: TdAgent, steps: int) -> bool:
-    return rollout(_begin, _learn, sim, adapter, agent, steps)
+    return rollout(_begin, _learn, _decide, sim, adapter, agent, steps)

@@ -6,15 +6,22 @@ from gymnasium import spaces
 
 from advisor.kernels import helper, kernel
 from advisor.kernels.vectormath import clip
-from advisor.suite.dynamics import Dynamics, box
+from advisor.suite.dynamics import Dynamics, box, symmetric_box
 from advisor.tasks.simulator import RUNNING, TERMINATED, Sim
 
 _LEFT, _RIGHT, _TOP_SPEED = -1.2, 0.6, 0.07
 
 
 def mountain_car() -> Dynamics:
-    observations = box([_LEFT, -_TOP_SPEED], [_RIGHT, _TOP_SPEED])
-    return Dynamics(_reset, _step, observations, spaces.Discrete(3), state_size=2)
+    return Dynamics(_reset, _step, _observations(), spaces.Discrete(3), state_size=2)
+
+
+def continuous_mountain_car() -> Dynamics:
+    return Dynamics(_reset, _continuous_step, _observations(), symmetric_box([1]), state_size=2)
+
+
+def _observations() -> spaces.Box:
+    return box([_LEFT, -_TOP_SPEED], [_RIGHT, _TOP_SPEED])
 
 
 @helper
@@ -39,3 +46,9 @@ def _reset(sim: Sim) -> None:
 @kernel
 def _step(sim: Sim) -> tuple[float, int]:
     return -1.0, _drive(sim, 0.001 * (sim.action[0] - 1), 0.5)
+
+
+@kernel
+def _continuous_step(sim: Sim) -> tuple[float, int]:
+    status = _drive(sim, 0.0015 * sim.action[0], 0.45)
+    return 100.0 * (status == TERMINATED) - 0.1 * sim.action[0] ** 2, status

@@ -1,4 +1,4 @@
-"""Cart-pole (Barto, Sutton and Anderson 1983) and the acrobot (Sutton 1996), with Gymnasium's constants."""
+"""Cart-pole (Barto, Sutton and Anderson 1983), the acrobot (Sutton 1996) and a pendulum, with Gymnasium's constants."""
 
 import math
 
@@ -22,6 +22,10 @@ def cart_pole() -> Dynamics:
 def acrobot() -> Dynamics:
     observations = symmetric_box([1, 1, 1, 1, _UPPER_SPEED, _LOWER_SPEED])
     return Dynamics(_acrobot_reset, _acrobot_step, observations, spaces.Discrete(3), state_size=4)
+
+
+def pendulum() -> Dynamics:
+    return Dynamics(_pendulum_reset, _pendulum_step, symmetric_box([1, 1, 8]), symmetric_box([1]), state_size=2)
 
 
 @kernel
@@ -99,3 +103,22 @@ def _acrobot_step(sim: Sim) -> tuple[float, int]:
     if -sim.observation[0] - math.cos(state[0] + state[1]) > 1:
         return 0.0, TERMINATED
     return -1.0, RUNNING
+
+
+@helper
+def _swing_to(sim: Sim, angle: float, speed: float) -> None:
+    sim.state[0], sim.state[1] = angle, speed
+    sim.observation[0], sim.observation[1], sim.observation[2] = math.cos(angle), math.sin(angle), speed
+
+
+@kernel
+def _pendulum_reset(sim: Sim) -> None:
+    _swing_to(sim, sim.rng.uniform(-math.pi, math.pi), sim.rng.uniform(-1.0, 1.0))
+
+
+@kernel
+def _pendulum_step(sim: Sim) -> tuple[float, int]:
+    angle, speed, torque = sim.state[0], sim.state[1], 2 * sim.action[0]
+    next_speed = clip(speed + 0.05 * (15 * math.sin(angle) + 3 * torque), -8.0, 8.0)
+    _swing_to(sim, angle + 0.05 * next_speed, next_speed)
+    return -(_wrapped(angle) ** 2 + 0.1 * speed**2 + 0.001 * torque**2), RUNNING

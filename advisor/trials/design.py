@@ -1,6 +1,7 @@
 """A learner, an approximator and their parameters."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import psutil
@@ -26,6 +27,7 @@ class Design:
     params: Params = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        check_names([self.learner], [self.approximator])
         declared = parameters_of(self.learner, self.approximator)
         if not isinstance(self.params, dict):
             raise InputError(f"params must map names to values, not be {self.params!r:.80}.")
@@ -64,6 +66,7 @@ class Design:
     def changed(self, learner: str | None, approximator: str | None, params: Params) -> "Design":
         """Another learner or approximator keeps the parameters that it shares."""
         pair = learner or self.learner, approximator or self.approximator
+        check_names([pair[0]], [pair[1]])
         shared = {name: value for name, value in self.params.items() if name in parameters_of(*pair)}
         return Design(*pair, shared | params)
 
@@ -86,7 +89,7 @@ class Design:
         outputs = max(
             profile.action_values + 2 * profile.continuous_actions, MOST_GRID_ROWS * (profile.action_dimension > 1)
         )
-        numbers = 6 * approximator.weight_count(params, inputs, outputs)  # with traces or moments, and the best copy
+        numbers = learner.weight_copies(params) * approximator.weight_count(params, inputs, outputs)
         size = 4 * numbers + learner.stored_steps(params) * (8 * inputs + 2 * outputs)
         limit = _MEMORY_SHARE * psutil.virtual_memory().total
         return f"it would need {size / 1e9:,.1f} GB, and a trial may use {limit / 1e9:.1f} GB" if size > limit else None
@@ -116,15 +119,15 @@ def check_names(learners: list[str], approximators: list[str]) -> None:
                 raise unknown(kind, name, known)
 
 
+@cache
 def parameters_of(learner: str, approximator: str) -> dict[str, Parameter]:
-    """A learner's declaration of a name overrides the others'."""
-    check_names([learner], [approximator])
     if approximator not in approximators_of(learner):
         raise InputError(
             f"{learner} cannot work with {approximator}: it needs a {LEARNERS[learner].needs} approximator. "
             f"Choose from: {', '.join(approximators_of(learner))}."
         )
-    declared: dict[str, Parameter] = {}
-    for parameter in (*LEARNERS[learner].parameters, *APPROXIMATORS[approximator].parameters, *adapter.PARAMETERS):
-        declared.setdefault(parameter.name, parameter)
-    return declared
+    declared, defaults = (
+        (*LEARNERS[learner].parameters, *APPROXIMATORS[approximator].parameters, *adapter.PARAMETERS),
+        LEARNERS[learner].defaults,
+    )
+    return {item.name: replace(item, default=defaults.get(item.name, item.default)) for item in declared}

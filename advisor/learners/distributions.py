@@ -1,0 +1,107 @@
+"""Stochastic policies: a masked softmax for each choice, and a Gaussian for each number.
+
+The outputs are the heads' logits and means in order, then the logarithm of each Gaussian's deviation.
+"""
+
+import math
+
+import numpy as np
+
+from advisor.adapters.decisions import Decoder, best_choice
+from advisor.kernels import Bools, Floats, Ints, Rng, helper
+from advisor.kernels.vectormath import clip
+from advisor.parameters import Parameter, Params
+
+LEAST_LOG_DEVIATION, MOST_LOG_DEVIATION = -20.0, 2.0
+HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
+
+ORDERED_ACTIONS = Parameter("ordered_actions", False, "Treat discrete actions as numbers, such as how many to order")
+
+
+def output_count(decoder: Decoder) -> int:
+    return len(decoder.allowed) + int((decoder.heads == 0).sum())
+
+
+@helper
+def log_deviation(output: float) -> float:
+    return clip(np.float64(output), LEAST_LOG_DEVIATION, MOST_LOG_DEVIATION)
+
+
+@helper
+def sample(decoder: Decoder, outputs: Floats, rng: Rng) -> None:
+    at, spread = 0, len(decoder.allowed)
+    for head in range(len(decoder.heads)):
+        end = at + max(decoder.heads[head], 1)
+        if decoder.heads[head]:
+            decoder.decision[head] = _sample_softmax(outputs[at:end], decoder.allowed[at:end], rng)
+        else:
+            decoder.decision[head] = outputs[at] + math.exp(log_deviation(outputs[spread])) * rng.standard_normal()
+            spread += 1
+        at = end
+
+
+@helper
+def _sample_softmax(logits: Floats, allowed: Bools, rng: Rng) -> int:
+    """In one pass: each choice replaces the one held with its share of the weight so far."""
+    chosen = best = best_choice(logits, allowed)
+    total = 1.0
+    for i in range(len(allowed)):
+        if allowed[i] and i != best:
+            weight = math.exp(logits[i] - logits[best])
+            total += weight
+            if rng.random() * total < weight:
+                chosen = i
+    return chosen
+
+
+@helper
+def log_probability(heads: Ints, allowed: Bools, outputs: Floats, decision: Floats, gradient: Floats) -> float:
+    """Also writes its gradient with respect to the outputs."""
+    total, at, spread = 0.0, 0, len(allowed)
+    for head in range(len(heads)):
+        end = at + max(heads[head], 1)
+        if heads[head]:
+            top, mass = outputs[at + best_choice(outputs[at:end], allowed[at:end])], np.float32(0)
+            for i in range(at, end):
+                gradient[i] = np.exp(outputs[i] - top) if allowed[i] else 0
+                mass += gradient[i]
+            for i in range(at, end):
+                gradient[i] /= -mass
+            gradient[at + int(decision[head])] += 1
+            total += outputs[at + int(decision[head])] - top - np.log(mass)
+        else:
+            logarithm = log_deviation(outputs[spread])
+            precision = math.exp(-logarithm)
+            z = (decision[head] - outputs[at]) * precision
+            gradient[at], gradient[spread] = z * precision, z * z - 1
+            total -= z * z / 2 + logarithm + HALF_LOG_TWO_PI
+            spread += 1
+        at = end
+    return total
+
+
+@helper
+def weigh(heads: Ints, decision: Floats, gradient: Floats, weight: float, entropy_weight: float) -> None:
+    """Turn ∇ log π into weight · ∇ log π + entropy_weight · ∇ entropy."""
+    at = 0
+    for head in range(len(heads)):
+        end, chosen, entropy = at + max(heads[head], 1), at + int(decision[head]), 0.0
+        if heads[head] and entropy_weight:
+            for i in range(at, end):
+                entropy -= _p_log_p((i == chosen) - gradient[i])
+        for i in range(at, end):
+            chance = (i == chosen) - gradient[i]
+            slope = -_p_log_p(chance) - chance * entropy if heads[head] and entropy_weight else 0.0
+            gradient[i] = weight * gradient[i] + entropy_weight * slope
+        at = end
+    for i in range(at, len(gradient)):
+        gradient[i] = weight * gradient[i] + entropy_weight
+
+
+@helper
+def _p_log_p(chance: float) -> float:
+    return chance * math.log(chance) if chance > 0 else 0.0
+
+
+def explore_by_sampling(_params: Params, decoder: Decoder, outputs: Floats, rng: Rng) -> None:
+    sample(decoder, outputs, rng)
