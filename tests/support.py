@@ -8,7 +8,10 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
+from advisor import Design
+from advisor.tasks.actions import action_reader, action_units, to_users_units
 from advisor.tasks.source import find
+from advisor.tasks.spaces import describe
 from advisor.trials.task import Bench, survey
 from advisor.trials.trial import Trial
 from metafeatures import Allowance
@@ -89,3 +92,21 @@ class Scripted(gym.Env):
         over = self.steps >= self.length
         reward = self.pay(self.steps, action)
         return self.observe(self.steps), reward, over and self.terminates, over and not self.terminates, {}
+
+
+def users_action(space, canonical):
+    described, values = describe(space, "action"), np.zeros(len(canonical))
+    to_users_units(canonical, action_units(described), values)
+    return action_reader(described, values)()
+
+
+def quick(learner, approximator="mlp"):
+    """A design that learns the homing task in a second."""
+    replayed = {"gamma": 0.9, "learning_rate": 2e-3, "batch_size": 32, "net_arch": [32, 32], "train_freq": 4}
+    params = {
+        "policy-search": {},
+        "ppo": {"gamma": 0.9, "n_steps": 512},
+        "dqn": replayed | {"target_update_interval": 300},
+        "sac": replayed | {"ordered_actions": True},
+    }
+    return Design(learner, approximator, params.get(learner, {"gamma": 0.9}))

@@ -47,7 +47,7 @@ class Kernel(Generic[P, R]):
         address.kernel = self
         return address
 
-    @property
+    @cached_property
     def _compiled(self) -> Any:
         return next(iter(self._dispatcher.overloads.values()))
 

@@ -67,3 +67,9 @@ def tanh(x: Any) -> Any:
     s = x * x
     above = x * (f32(135135) + s * (f32(17325) + s * (f32(378) + s)))
     return above / (f32(135135) + s * (f32(62370) + s * (f32(3150) + s * f32(28))))
+
+
+@helper
+def is_finite(value: Any) -> bool:
+    """Numba's `isfinite` tests x − x, which fast math may fold to 0."""
+    return abs(value) < np.inf

@@ -15,7 +15,9 @@ from advisor.parameters import Parameter, Params
 LEAST_LOG_DEVIATION, MOST_LOG_DEVIATION = -20.0, 2.0
 HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
 
-ORDERED_ACTIONS = Parameter("ordered_actions", False, "Treat discrete actions as numbers, such as how many to order")
+ORDERED_ACTIONS = Parameter(
+    "ordered_actions", False, "Treat discrete actions as numbers, such as how many to order", search=(False, True)
+)
 
 
 def output_count(decoder: Decoder) -> int:

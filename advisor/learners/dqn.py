@@ -21,7 +21,7 @@ from advisor.approximators.network import (
     weight_gradient,
 )
 from advisor.kernels import Bools, Floats, Rng, helper, kernel
-from advisor.kernels.vectormath import clip, fill
+from advisor.kernels.vectormath import clip, fill, is_finite
 from advisor.learners import experience as memory
 from advisor.learners.experience import Batch, Experience, begin_episode, note_state, replay, store
 from advisor.learners.exploration import epsilon_greedy, explore_greedily
@@ -119,7 +119,7 @@ def _learn(agent: DqnAgent, adapter: Adapter, reward: float, status: int) -> int
     for _ in range(updates):
         replay(agent.experience, agent.batch, settings.gamma, settings.n_steps, agent.rng)
         error, squared = loss_gradient(agent, adapter.decoder.allowed), squared_norm(online)
-        if has_diverged(adapter, error) or not np.isfinite(squared):
+        if has_diverged(adapter, error) or not is_finite(squared):
             return DIVERGED
         adam_step(agent.adam, online.weights, online.gradient, clipping(squared, settings.max_grad_norm))
     return 4 * updates * len(agent.batch.returns) * len(online.weights)

@@ -21,7 +21,7 @@ from advisor.approximators.network import (
     weight_gradient,
 )
 from advisor.kernels import Floats, Ints, Rng, helper, kernel
-from advisor.kernels.vectormath import copy, fill
+from advisor.kernels.vectormath import copy, fill, is_finite
 from advisor.learners import distributions
 from advisor.learners.distributions import ORDERED_ACTIONS, log_probability, sample, weigh
 from advisor.learners.experience import (
@@ -176,7 +176,7 @@ def _update(agent: PpoAgent, decoder: Decoder) -> bool:
         for start in range(0, len(order), settings.batch_size):
             divergence = loss_gradient(agent, decoder, order[start : start + settings.batch_size])
             squared = squared_norm(agent.actor) + squared_norm(agent.critic)
-            if not np.isfinite(squared):
+            if not is_finite(squared):
                 return False
             if 0 < 1.5 * settings.target_kl < divergence:
                 return True

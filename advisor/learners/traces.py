@@ -81,9 +81,14 @@ def linear_output(traces: Traces, model: Model) -> float:
 
 @helper
 def apply_and_decay(traces: Traces, model: Model, step: float) -> None:
-    """w += step·z, then z *= decay."""
+    """w += step·z, then z *= decay.
+
+    A network's gradient grows with its weights, so its step shrinks where it would overshoot (Dabney and Barto 2012).
+    """
     count, size, decay = traces.counts[_COUNT], model.block, f32(traces.decay)
     weights, values = model.weights, traces.values
+    if not model.linear:
+        step /= max(1.0, model.rate * abs(dot(traces.new_values, values)))
     if size == 1:
         for i in range(count):
             weights[traces.blocks[i]] += f32(step) * values[i]

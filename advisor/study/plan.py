@@ -18,6 +18,8 @@ _CONTROL_VARIANTS: list[dict[str, Any]] = [
 
 def suite_tasks() -> list[Source]:
     tasks: list[tuple[str, dict[str, Any]]] = list(product(["MountainCar", "CartPole", "Acrobot"], _CONTROL_VARIANTS))
+    tasks += product(["Pendulum"], _CONTROL_VARIANTS)
+    tasks += product(["MountainCarContinuous"], _CONTROL_VARIANTS[::2])
     for layout, (size, slip, sparse, view) in enumerate(
         [
             (5, 0.0, False, "index"),
@@ -57,7 +59,11 @@ def designs() -> list[Design]:
     eager = {"alpha": 0.2, "lambda": 0.9, "epsilon": 0.01, "gamma": 0.995}
     steady = {"alpha": 0.03, "lambda": 0.8, "epsilon": 0.05, "gamma": 0.99}
     roaming = {"alpha": 0.1, "lambda": 0.4, "epsilon": 0.25, "gamma": 0.95}
-    classical: list[tuple[str, str, dict[str, Any]]] = [
+    normalised = {"scaling": "running", "reward_scaling": "running"}
+    replayed = {"learning_rate": 1e-3, "batch_size": 64, "buffer_size": 200_000, "learning_starts": 500}
+    double = replayed | {"double": True, "target_update_interval": 500}
+    soft = replayed | {"net_arch": [64, 64], "tau": 0.02, "ent_coef": "auto_0.1"}
+    chosen: list[tuple[str, str, dict[str, Any]]] = [
         ("sarsa", "table", eager),
         ("sarsa", "table", steady),
         ("q-learning", "table", roaming | {"gamma": 0.99, "lambda": 0.0}),
@@ -76,5 +82,40 @@ def designs() -> list[Design]:
         ("sarsa", "fourier", eager | {"alpha": 0.03, "order": 7}),
         ("sarsa", "fourier", steady | {"order": 2}),
         ("q-learning", "fourier", roaming | {"order": 3}),
+        ("sarsa", "tiles", eager | {"epsilon": 0.1, "resolution": 6, "action_repeat": 4}),
+        ("actor-critic", "table", {"actor_alpha": 0.1}),
+        ("actor-critic", "linear", {"alpha": 0.03, "actor_alpha": 0.005, "gamma": 0.95}),
+        ("actor-critic", "tiles", {"tilings": 16, "resolution": 5}),
+        ("actor-critic", "fourier", {"alpha": 0.05, "actor_alpha": 0.01, "order": 2}),
+        ("policy-search", "linear", {"population": 24}),
+        ("policy-search", "linear", {"population": 64, "episodes": 2, "sigma": 1.0, "scaling": "standard"}),
+        ("policy-search", "mlp", {"population": 64}),
+        ("ppo", "mlp", normalised),
+        (
+            "ppo",
+            "mlp",
+            normalised | {"learning_rate": 1e-3, "n_steps": 512, "n_epochs": 5, "gamma": 0.95, "gae_lambda": 0.9},
+        ),
+        (
+            "ppo",
+            "mlp",
+            normalised
+            | {
+                "learning_rate": 2e-3,
+                "n_steps": 1024,
+                "batch_size": 128,
+                "n_epochs": 5,
+                "gamma": 0.995,
+                "ent_coef": 0.01,
+            },
+        ),
+        ("dqn", "mlp", double | {"n_steps": 3}),
+        (
+            "dqn",
+            "mlp",
+            double | {"gamma": 0.95, "train_freq": 2, "learning_starts": 100, "target_update_interval": 200},
+        ),
+        ("sac", "mlp", soft | {"gamma": 0.97, "learning_starts": 100}),
+        ("sac", "mlp", soft | {"train_freq": 4, "n_steps": 3}),
     ]
-    return [Design(*design) for design in classical]
+    return [Design(*design) for design in chosen]

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from advisor.learners import LEARNERS
 from advisor.tasks.probing import HostProbe
 from advisor.trials.design import Design
 from advisor.trials.task import Bench, Task, survey
 from advisor.trials.trial import TRIAL, VALIDATION, Trial, derive_seed
 from metafeatures import Allowance, random_walk
 
-SEEDS = 2
-_RUN_SECONDS = 0.3  # a curve ends at the last checkpoint that this much CPU reaches
-_HOSTED_RUN_SECONDS = 1.5
+# Seeds, and the CPU seconds within which a curve's last checkpoint lies. Networks on minibatches need longer.
+_EFFORT, _MINIBATCH_EFFORT = (2, 0.22), (1, 1.8)
+_HOSTED_EXTRA_SECONDS = 1.5
 _EPISODES, _VALIDATION_STEPS = 30, 3_000
 
 
@@ -25,9 +26,13 @@ def run_task(
         {"design": name, "seed": seed, **_run(bench, task, design, seed, checkpoints)}
         for name, design in designs.items()
         if not design.objection(task.profile)
-        for seed in range(SEEDS)
+        for seed in range(_effort(design)[0])
     ]
     return {"random_return": _random_return(bench, task), **task.profile.values()}, runs
+
+
+def _effort(design: Design) -> tuple[int, float]:
+    return _MINIBATCH_EFFORT if LEARNERS[design.learner].needs == "minibatch" else _EFFORT
 
 
 def _random_return(bench: Bench, task: Task) -> float:
@@ -40,7 +45,7 @@ def _random_return(bench: Bench, task: Task) -> float:
 
 def _run(bench: Bench, task: Task, design: Design, seed: int, checkpoints: list[int]) -> dict[str, Any]:
     trial = Trial(design, derive_seed(seed, TRIAL), planned_steps=2**16)
-    seconds = _RUN_SECONDS if task.compiled else _HOSTED_RUN_SECONDS
+    seconds = _effort(design)[1] + (0 if task.compiled else _HOSTED_EXTRA_SECONDS)
     cpu = 0.0
     for checkpoint in checkpoints:
         started = time.process_time()

@@ -1,12 +1,14 @@
 """From a canonical action to one in the environment's own type, shape and range."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from advisor.errors import InputError
-from advisor.kernels import Doubles, Ints
+from advisor.kernels import Doubles, Ints, kernel
+from advisor.kernels.vectormath import clip
 from advisor.tasks.spaces import MAX_ACTION_VALUES, Part, Space, field_name
 
 Reader = Callable[[], Any]
@@ -37,8 +39,23 @@ def unbounded_notes(space: Space) -> list[str]:
     return notes
 
 
+def action_units(space: Space) -> Doubles:
+    """For `to_users_units`: each coordinate's offset, gain, bounds and whether it is whole."""
+    low, high = np.hstack([_bounds(part) for part in space.parts])
+    discrete = action_levels(space) > 0
+    offset, gain = np.where(discrete, low, (low + high) / 2), np.where(discrete, 1, (high - low) / 2)
+    return np.column_stack([offset, gain, low, high, space.whole]).ravel()
+
+
+@kernel
+def to_users_units(action: Doubles, units: Doubles, values: Doubles) -> None:
+    for i in range(len(action)):
+        value = clip(units[5 * i] + units[5 * i + 1] * action[i], units[5 * i + 2], units[5 * i + 3])
+        values[i] = np.rint(value) if units[5 * i + 4] else value
+
+
 def action_reader(space: Space, buffer: Doubles) -> Reader:
-    """A function that builds the action in `buffer` anew, so that the environment may keep or change it."""
+    """A function that builds an action anew from values in the user's units, so that the environment may keep it."""
     ends = np.cumsum([part.size for part in space.parts])
     readers = [_part_reader(part, buffer[end - part.size : end]) for part, end in zip(space.parts, ends, strict=True)]
 
@@ -74,16 +91,11 @@ def _levels(part: Part) -> Ints:
 
 
 def _part_reader(part: Part, flat: Doubles) -> Reader:
-    dtype, view = np.dtype(part.dtype), flat.reshape(part.shape)
-    low, high = (bound.reshape(part.shape) for bound in _bounds(part))
-    if part.kind == "Discrete":
-        values, memory = dict(enumerate(np.arange(part.low[0], part.high[0] + 1).astype(dtype))), flat.data
+    dtype = np.dtype(part.dtype)
+    if part.kind == "Discrete":  # a look-up is quicker than making a NumPy scalar
+        values, memory = (
+            {int(value): value for value in np.arange(part.low[0], part.high[0] + 1).astype(dtype)},
+            flat.data,
+        )
         return lambda: values[memory[0]]
-    if _levels(part).any():
-        return (lambda: np.asarray(view + low, dtype)) if low.any() else lambda: view.astype(dtype)
-    centre, reach = (high + low) / 2, (high - low) / 2
-    if part.whole:
-        return lambda: np.asarray(np.rint(centre + reach * view), dtype)
-    if not centre.any():
-        return (lambda: view.astype(dtype)) if (reach == 1).all() else lambda: np.asarray(reach * view, dtype)
-    return lambda: np.asarray(np.minimum(np.maximum(centre + reach * view, low), high), dtype)
+    return partial(flat.reshape(part.shape).astype, dtype)

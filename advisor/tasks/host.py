@@ -8,7 +8,8 @@ import numpy as np
 
 from advisor.errors import BrokenEnvironmentError, InputError
 from advisor.kernels import call_python, helper, kernel
-from advisor.tasks.actions import action_levels, action_reader
+from advisor.kernels.vectormath import is_finite
+from advisor.tasks.actions import action_levels, action_reader, action_units, to_users_units
 from advisor.tasks.blame import FAILURES, raised, users_code
 from advisor.tasks.observations import (
     MalformedError,
@@ -35,7 +36,8 @@ from advisor.tasks.simulator import (
 )
 from advisor.tasks.spaces import MASK_KEYS, Space, describe
 
-_REWARD, _STATUS, _RESET, _STEP, _COMPLAIN = range(5)  # a hosted Sim's state: the last outcome, and three functions
+# A hosted Sim's state: the last outcome, three functions, then the action in the user's units.
+_REWARD, _STATUS, _RESET, _STEP, _COMPLAIN, _ACTION = range(6)
 
 
 class Host:
@@ -52,8 +54,8 @@ class Host:
         self.sim = Sim(
             _hosted_reset.address(),
             _hosted_step.address(),
-            config=valid_values(self.observations),
-            state=np.zeros(5),
+            config=np.concatenate([valid_values(self.observations), action_units(self.actions)]),
+            state=np.zeros(_ACTION + self.actions.size),
             action=np.zeros(self.actions.size),
             observation=np.zeros(self.observations.size),
             mask=np.ones(action_levels(self.actions).sum(), bool),
@@ -62,7 +64,7 @@ class Host:
         )
         self._write = observation_writer(self.observations, self.sim.observation)
         self._callbacks = (self._reset, self._stepper(), self._complain)  # held, since kernels know only their ids
-        self.sim.state[_RESET:] = [id(callback) for callback in self._callbacks]
+        self.sim.state[_RESET:_ACTION] = [id(callback) for callback in self._callbacks]
 
     def restart(self, seed: int) -> Sim:
         """End the episode. What follows depends on `seed` alone."""
@@ -116,7 +118,7 @@ class Host:
 
     def _stepper(self) -> Callable[[], None]:
         """The hot path: all that it needs is local, and checks of values are left to compiled code."""
-        read_action, write = action_reader(self.actions, self.sim.action), self._write
+        read_action, write = action_reader(self.actions, self.sim.state[_ACTION:]), self._write
         outcome: Any = self.sim.state.data
         maskable = len(self.sim.mask) > 0
 
@@ -241,7 +243,7 @@ def _check(sim: Sim, status: int) -> None:
     can_act = status != RUNNING or len(sim.mask) == 0 or sim.clock[STEP] >= sim.clock[LIMIT]
     for allowed in sim.mask:
         can_act |= allowed
-    if not (can_act and np.isfinite(sim.state[_REWARD]) and is_valid(sim.observation, sim.config)):
+    if not (can_act and is_finite(sim.state[_REWARD]) and is_valid(sim.observation, sim.config)):
         call_python(int(sim.state[_COMPLAIN]))
 
 
@@ -253,6 +255,7 @@ def _hosted_reset(sim: Sim) -> None:
 
 @kernel
 def _hosted_step(sim: Sim) -> tuple[float, int]:
+    to_users_units(sim.action, sim.config[3 * len(sim.observation) :], sim.state[_ACTION:])
     call_python(int(sim.state[_STEP]))
     status = int(sim.state[_STATUS])
     _check(sim, status)

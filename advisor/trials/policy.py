@@ -17,7 +17,7 @@ from advisor.errors import InputError
 from advisor.files import check_format, replacing
 from advisor.kernels import Doubles
 from advisor.learners import LEARNERS
-from advisor.tasks.actions import action_reader
+from advisor.tasks.actions import action_reader, action_units, to_users_units
 from advisor.tasks.host import mask_in
 from advisor.tasks.observations import (
     MalformedError,
@@ -152,7 +152,8 @@ class _Predictor:
         self._space, self._design = policy.interface.observations, policy.design
         self._observation, self._mask = np.zeros(self._space.size), np.ones(adapter.decoder.levels.sum(), bool)
         self._write = observation_writer(self._space, self._observation)
-        self._read = action_reader(policy.interface.actions, adapter.decoder.action)
+        self._units, self._action = action_units(policy.interface.actions), np.zeros(len(adapter.decoder.action))
+        self._read = action_reader(policy.interface.actions, self._action)
         self._remembers = adapter.repeat > 1 or adapter.past_actions.width > 0
         self._valid, self._act, self._rng = valid_values(self._space), act.compile(), np.random.default_rng()
 
@@ -179,4 +180,5 @@ class _Predictor:
         if self._act(self._actor, self._observation, self._mask, state is None) and not deterministic:
             LEARNERS[self._design.learner].explore(self._design.params, adapter.decoder, self._actor.outputs, self._rng)
             reenact.compile()(adapter, self._mask)
+        to_users_units.compile()(adapter.decoder.action, self._units, self._action)
         return self._read(), np.concatenate(memory) if self._remembers else None

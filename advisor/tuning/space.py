@@ -52,10 +52,15 @@ class SearchSpace:
         return design.with_params(params)
 
     def ranges(self, design: Design, profile: Profile) -> dict[str, Span | tuple[Any, ...]]:
+        discrete_parts = profile.action_dimension - profile.continuous_actions
+        matters = {
+            "action_grid": profile.continuous_actions,
+            "ordered_actions": profile.action_values > 4 * discrete_parts,
+        }
         ranges = {
             name: _span(parameter, self.params[name]) if name in self.params else parameter.search
             for name, parameter in design.parameters.items()
-            if name != "action_grid" or profile.continuous_actions
+            if matters.get(name, True)
         }
         return {name: search for name, search in ranges.items() if search}
 

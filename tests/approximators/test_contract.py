@@ -36,7 +36,7 @@ def gradient(model, x, mix):
 @pytest.mark.parametrize("dimension", [1, 3, 9])
 @pytest.mark.parametrize("name", APPROXIMATORS)
 def test_gradient_matches_finite_differences(name, dimension):
-    model, rng = build(name, dimension), np.random.default_rng(1)
+    model, rng = build(name, dimension, activation_fn="tanh"), np.random.default_rng(1)
     x, mix, weights = rng.uniform(-0.99, 0.99, dimension), [0.5, 0, -2], model.weights.copy()
     exact = gradient(model, x, mix)
     for _ in range(5):

@@ -5,9 +5,8 @@ from gymnasium.utils.env_checker import check_env
 
 from advisor.suite.families import FAMILIES
 from advisor.suite.twins import compiled_dynamics
-from advisor.tasks.actions import action_reader
 from advisor.tasks.simulator import TERMINATED, reset_once, step_once
-from advisor.tasks.spaces import describe
+from tests.support import users_action
 
 TWINS = {family.twin_of: family for family in FAMILIES.values() if family.twin_of}
 
@@ -16,7 +15,6 @@ TWINS = {family.twin_of: family for family in FAMILIES.values() if family.twin_o
 def test_twin_makes_gymnasiums_transitions(name):
     env, rng = gym.make(name).unwrapped, np.random.default_rng(0)
     sim = TWINS[name].make().sim(seed=0, limit=10**9)
-    read = action_reader(describe(env.action_space, "action"), sim.action)
     assert TWINS[name].limit == gym.spec(name).max_episode_steps
     assert TWINS[name].make().observation_space == env.observation_space
     env.reset(seed=0)
@@ -26,7 +24,7 @@ def test_twin_makes_gymnasiums_transitions(name):
         # Pushing with the motion reaches the goals, the walls and the speed limits.
         push = np.sign(env.state[-1]) if rng.random() < 0.7 else rng.uniform(-1, 1)
         sim.action[0] = round((push + 1) / 2 * (len(sim.mask) - 1)) if len(sim.mask) else push
-        observation, reward, terminated, _, _ = env.step(read())
+        observation, reward, terminated, _, _ = env.step(users_action(env.action_space, sim.action))
         twin_reward, status = step_once.compile()(sim)
         np.testing.assert_allclose(sim.observation, observation, rtol=1e-5, atol=1e-6)
         assert (twin_reward, status == TERMINATED) == (pytest.approx(reward, rel=1e-5, abs=1e-7), terminated)

@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import advisor
-from advisor import Design, InputError
-from advisor.tasks.actions import action_levels, action_reader
+from advisor import InputError
+from advisor.tasks.actions import action_levels
 from advisor.tasks.observations import observation_writer
 from advisor.tasks.spaces import describe
-from tests.support import Scripted
+from advisor.trials.design import all_pairs
+from tests.support import Scripted, quick, users_action
 
 shapes = st.sampled_from([(), (1,), (3,), (2, 2), (1, 2, 1)])
 starts, counts = st.integers(-5, 5), st.integers(1, 5)
@@ -78,18 +79,18 @@ def test_actions_are_valid_out_to_the_bounds(space, position):
     described = describe(space, "action")
     levels = action_levels(described)
     canonical = np.where(levels > 0, np.round(position * (levels - 1)), 2 * position - 1).astype(float)
-    assert has_declared_type(space, action_reader(described, canonical)())
+    assert has_declared_type(space, users_action(space, canonical))
 
 
-@given(any_space, any_space, st.sampled_from(["tiles", "linear", "rbf"]), st.integers(1, 2))
-def test_training_and_the_saved_policy_give_only_valid_actions(observations, actions, approximator, history):
+@given(any_space, any_space, st.sampled_from([pair for pair in all_pairs() if pair[1] != "table"]), st.integers(1, 2))
+def test_training_and_the_saved_policy_give_only_valid_actions(observations, actions, pair, history):
     def pay(_, action):
         assert has_declared_type(actions, action)
         return 0.5
 
     observations.seed(0)
     env = Scripted(observations, actions, lambda _: observations.sample(), pay)
-    advisor.train(Design("sarsa", approximator, {"history": history, "alpha": 0.01}), env, steps=100).save("policy.npz")
+    advisor.train(quick(*pair).with_params({"history": history}), env, steps=600).save("policy.npz")
     for deterministic in (True, False):
         pay(0, advisor.load("policy.npz").predict(observations.sample(), deterministic=deterministic)[0])
 

@@ -7,7 +7,7 @@ import advisor
 from advisor import BrokenEnvironmentError, Design, InputError
 from advisor.trials.task import DEFAULT_CAP
 from tests import user_envs
-from tests.support import Scripted, opened, play
+from tests.support import Scripted, opened, play, quick
 from tests.user_envs import MaskedActions, _Homing
 
 WORKING = [env for env in vars(user_envs).values() if hasattr(env, "GOOD_RETURN")]
@@ -75,6 +75,15 @@ class ZeroWidthBounds(_Homing):
 def test_other_mixtures(env, params):
     assert advisor.probe(env).entropy == 0
     assert advisor.evaluate(advisor.train(SARSA.with_params(params), env, steps=30_000), env).mean_return > 12
+
+
+@pytest.mark.parametrize("env", [*WORKING, MaskInInfo, MaskedParts])
+@pytest.mark.parametrize("learner", ["actor-critic", "ppo", "dqn", "sac", "policy-search"])
+def test_each_learner_reaches_a_good_return(learner, env):
+    design = quick(learner, "tiles" if learner == "actor-critic" else "mlp")
+    limit = 50 if env is user_envs.NeverEnds else None
+    policy = advisor.train(design, env, steps=20_000, max_episode_steps=limit)
+    assert advisor.evaluate(policy, env).mean_return >= getattr(env, "GOOD_RETURN", 14)
 
 
 def test_useless_parts_are_left_out_with_a_note():
