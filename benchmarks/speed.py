@@ -1,22 +1,19 @@
 """Steps a second on one core, ours beside the peers': speed.py [WORD]... runs the rows whose name has a word.
 
-The word `alone` leaves out the peers. Each peer is installed on first use into its own virtual environment
-under benchmarks/.peers.
+The word `alone` leaves out the peers.
 """
 
 import itertools
-import json
 import os
-import subprocess
 import sys
 import time
 from functools import cache
-from pathlib import Path
 
 import envs
 import numpy as np
+from peers import HERE, run_peer
 from scipy.linalg.blas import sgemm
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from advisor import Design
 from advisor.tasks.source import find
@@ -24,14 +21,6 @@ from advisor.trials.task import Bench, survey
 from advisor.trials.trial import Trial
 from metafeatures import Allowance
 
-HERE = Path(__file__).parent
-TORCH = ("torch", ["torch==2.13.0", "stable-baselines3", "mushroom-rl", "gymnasium"])
-VENVS = {
-    "sb3": TORCH,
-    "mushroom": TORCH,
-    "rejax": ("rejax", ["rejax", "gymnax==0.0.9"]),
-    "rltools": ("rltools", ["rltools", "gymnasium"]),  # also needs g++ and OpenBLAS's headers
-}
 WIDE, WIDE_CONTINUOUS = f"{HERE}/envs.py:Wide", f"{HERE}/envs.py:wide_continuous"
 SARSA = Design(
     "sarsa", "tiles", {"lambda": 0.9, "tilings": 10, "resolution": 10, "alpha": 0.1, "epsilon": 0, "gamma": 1}
@@ -61,18 +50,6 @@ def rows():
         ("dqn, 100 inputs, hosted", dqn, envs.Wide, 200_000, [f"sb3 dqn {WIDE} 8"]),
         ("sac defaults, 100 inputs, hosted", sac, envs.wide_continuous, 2_000, [f"sb3 sac {WIDE_CONTINUOUS} 14"]),
     ]
-
-
-def peer_rate(arguments):
-    name, packages = VENVS[arguments.split()[0]]
-    venv = HERE / ".peers" / name
-    if not (venv / "installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-        subprocess.run([venv / "bin/pip", "install", "--quiet", *packages], check=True)
-        (venv / "installed").touch()
-    command = [venv / "bin/python", HERE / "peer.py", *arguments.split()]
-    done = subprocess.run(command, check=True, capture_output=True, text=True, cwd=venv)
-    return json.loads(done.stdout.splitlines()[-1])["steps_per_second"]
 
 
 def our_rate(design, env, steps, limit=None):
@@ -143,7 +120,8 @@ def hosting_cost():
 def main(words):
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     threadpool_limits(1)
-    print(f"sgemm, 512 × 512: {sgemm_flops() / 1e9:.0f} GFLOP/s")
+    kernels = ", ".join({library.get("architecture", "?") for library in threadpool_info()})
+    print(f"sgemm, 512 × 512: {sgemm_flops() / 1e9:.0f} GFLOP/s ({kernels} kernels)")
     if not words or "hosting" in words:
         hosting_cost()
     for name, design, env, steps, peers in rows():
@@ -160,7 +138,7 @@ def main(words):
                 f"{share:.0%} of sgemm" + f" ({share / (1 - env_share):.0%} outside the environment)" * bool(env_share)
             )
         for arguments in [] if "alone" in words else peers:
-            theirs = peer_rate(arguments)
+            theirs = run_peer(arguments)["steps_per_second"]
             figures.append(f"{rate / theirs:,.2f} × {arguments.split()[0]} ({theirs:,.0f})")
         print(f"{name}: {', '.join(figures)}", flush=True)
 

@@ -11,6 +11,7 @@ from metafeatures.protocol import Allowance, Array, Probeable
 STEPS = 4_000
 ANCHORS = 48
 _MOST_EPISODES = 400
+_FEW_LEVELS = 32  # a wider range of whole numbers is believed only if play covers a fifth of it
 _MOST_NUMBERS = 10_000_000
 
 
@@ -99,5 +100,6 @@ def random_walk(task: Probeable, rng: np.random.Generator, allowance: Allowance,
     unit = np.where(span > 0, span, 1)
     deviation = ((observations[after] - observations[after - 1]) / unit).std(axis=0) * unit
     true_levels = (span < task.observation_levels) & (observations == np.floor(observations)).all(axis=0)
+    true_levels &= task.categorical | (span == 0) | (task.observation_levels <= np.maximum(5 * span, _FEW_LEVELS))
     levels = task.observation_levels * true_levels
     return Walk(observations, deviation, levels, np.array(rewards), episodes, kept, seconds / len(rewards))

@@ -8,7 +8,7 @@ import numpy as np
 from advisor.kernels import Doubles, DoubleTable, Ints
 from advisor.tasks.spaces import Space
 
-_SLACK = 30  # declared bounds this many times wider than what was seen say nothing about the scale
+_SLACK = 5  # declared bounds this many times wider than what was seen would waste most of an approximator
 _HUGE = 1e18
 
 

@@ -148,7 +148,7 @@ def tune(
             if folder:
                 result.write_summary(folder)
     if tracker:
-        tracker.check()
+        tracker.check(folder)
     return result
 
 

@@ -142,13 +142,15 @@ def train_recipe(
     budget.start()
     look = budget.total / 5 if budget.by_clock else max(budget.total / 5, 200)
     task: Task = workers.call(source, survey, recipe.seed, *budget.limits(look), False)
-    recipe.design.require_support(task.profile)
+    recipe.design.require_support(task.profile, task.most_steps(*budget.limits(budget.total)))
     if recipe.scales:
         _require_fit(recipe.scales, task)
         task = replace(task, interface=replace(task.interface, scales=recipe.scales))
     with budget.paused():
         recipe.design.compile()
     trial = workers.call(source, _follow, task, recipe, *budget.limits(budget.left))
+    if not trial.steps:
+        raise InputError(f"A budget of {duration} ended before the first training step. Allow more.")
     return Trained(task, trial, trial.best and attributed(trial.best, source))
 
 

@@ -46,11 +46,12 @@ class Tracker:
         if self._run_id:
             result.tracking_uri, result.run_id = self.uri, self._run_id
 
-    def check(self) -> None:
+    def check(self, folder: Path | None) -> None:
         for write in self._writes:
             if error := write.exception():
                 cause = str(error).splitlines()[0] if str(error) else repr(error)
-                raise StoreError(f"MLflow could not write to {self.uri}: {cause}") from error
+                kept = f" The results are safe in {folder}." if folder else ""
+                raise StoreError(f"MLflow could not write to {self.uri}: {cause}{kept}") from error
 
     def _later(self, write: Callable[..., None], *arguments: Any) -> None:
         def unless_broken() -> None:

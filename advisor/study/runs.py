@@ -25,7 +25,7 @@ def run_task(
     runs = [
         {"design": name, "seed": seed, **_run(bench, task, design, seed, checkpoints)}
         for name, design in designs.items()
-        if not design.objection(task.profile)
+        if not design.objection(task.profile, checkpoints[-1])
         for seed in range(_effort(design)[0])
     ]
     return {"random_return": _random_return(bench, task), **task.profile.values()}, runs

@@ -77,8 +77,8 @@ class Design:
         for kernel in (*LEARNERS[self.learner].kernels, *APPROXIMATORS[self.approximator].kernels):
             kernel.compile()
 
-    def objection(self, profile: Profile) -> str | None:
-        """Why this design cannot run on such a task."""
+    def objection(self, profile: Profile, steps: float) -> str | None:
+        """Why this design cannot run on such a task for so many steps."""
         learner, approximator, params = LEARNERS[self.learner], APPROXIMATORS[self.approximator], self.params
         if reason := learner.objection(params, profile) or approximator.objection(params, profile):
             return reason
@@ -90,14 +90,14 @@ class Design:
             profile.action_values + 2 * profile.continuous_actions, MOST_GRID_ROWS * (profile.action_dimension > 1)
         )
         numbers = learner.weight_copies(params) * approximator.weight_count(params, inputs, outputs)
-        size = 4 * numbers + learner.stored_steps(params) * (8 * inputs + 2 * outputs)
+        size = 4 * numbers + min(steps, learner.stored_steps(params)) * (8 * inputs + 2 * outputs)
         limit = _MEMORY_SHARE * psutil.virtual_memory().total
         return f"it would need {size / 1e9:,.1f} GB, and a trial may use {limit / 1e9:.1f} GB" if size > limit else None
 
-    def require_support(self, profile: Profile) -> None:
-        if reason := self.objection(profile):
+    def require_support(self, profile: Profile, steps: float) -> None:
+        if reason := self.objection(profile, steps):
             others = [Design(*pair) for pair in all_pairs() if pair != (self.learner, self.approximator)]
-            working = [design for design in others if not design.objection(profile)]
+            working = [design for design in others if not design.objection(profile, steps)]
             nearest = [design.pair for design in working if design.learner == self.learner] or [
                 design.pair for design in working[:4]
             ]

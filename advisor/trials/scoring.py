@@ -53,7 +53,9 @@ def score(
 ) -> Score:
     _require_same_spaces(policy, task)
     adapter = policy.actor.adapter
-    adapter = adapter._replace(decoder=adapter.decoder._replace(masked=task.interface.masked))
+    adapter = adapter._replace(
+        decoder=adapter.decoder._replace(masked=task.interface.masked or policy.interface.masked)
+    )
     actor = policy.actor._replace(adapter=adapter)
     played = play(bench.start(task, seed, real), actor, episodes, Allowance(steps, seconds))
     return Score(played.returns.tolist(), played.capped, played.steps)

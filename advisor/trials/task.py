@@ -41,6 +41,9 @@ class Task:
         """In training. The records' cost of a learner includes a compiled task's."""
         return 0.0 if self.compiled else self.profile.step_seconds
 
+    def most_steps(self, steps: float, seconds: float) -> float:
+        return min(steps, seconds / self.step_seconds) if self.step_seconds else steps
+
 
 class Bench:
     def __init__(self, source: Source) -> None:
@@ -74,6 +77,7 @@ def survey(bench: Bench, seed: int, steps: float = math.inf, seconds: float = ma
     """Random play finds the episodes' limit and the scales, and with `branches` gives the whole profile."""
     host, probe, rng = bench.host, HostProbe(bench.host), np.random.default_rng([seed, 1])
     allowance, steps_before = Allowance(steps, seconds), int(host.sim.clock[TOTAL_STEPS])
+    forgets_its_seed = host.forgets_its_seed()
     host.sim.clock[LIMIT] = limit = bench.declared_limit
     if limit == NO_LIMIT:
         host.sim.clock[LIMIT] = limit = max(DEFAULT_CAP, 2 * _longest_episode(probe, rng, allowance.share(0.3)))
@@ -91,7 +95,7 @@ def survey(bench: Bench, seed: int, steps: float = math.inf, seconds: float = ma
         limit,
         bench.declared_limit == NO_LIMIT,
         _horizon(walk, limit),
-        host.forgets_its_seed(),
+        forgets_its_seed,
         bench.dynamics is not None,
         [episode.total_reward for episode in walk.ended],
         int(host.sim.clock[TOTAL_STEPS]) - steps_before,

@@ -55,7 +55,7 @@ def _shipped_ranker() -> Ranker:
 
 def rank(ranker: Ranker, task: Task, space: SearchSpace, steps: float, seconds: float) -> list[Advice]:
     """Every allowed design that the task supports, best first for one run of that length."""
-    pairs = space.pairs()
+    pairs, most_steps = space.pairs(), 2 * task.most_steps(steps, seconds)
     recorded = {
         row["design"]: Design(row["learner"], row["approximator"], json.loads(row["params"]))
         for row in ranker.records.designs.to_dict("records")
@@ -68,11 +68,13 @@ def rank(ranker: Ranker, task: Task, space: SearchSpace, steps: float, seconds: 
         design = space.narrowed(recorded[p.design])
         reasons = p.reasons + ["its record is for other values of your parameters"] * (design != recorded[p.design])
         ranking.append(Advice(design, p.score, reasons, p.steps_to_learn, p.seconds_per_step, order[p.design]))
-    ranking = [advice for advice in ranking if not advice.design.objection(task.profile)]
+    ranking = [advice for advice in ranking if not advice.design.objection(task.profile, most_steps)]
     ranked = {(advice.learner, advice.approximator) for advice in ranking}
     unrecorded = [space.narrowed(Design(*pair)) for pair in pairs if pair not in ranked]
     reason = "the knowledge base has no record of it"
-    ranking += [Advice(design, None, [reason]) for design in unrecorded if not design.objection(task.profile)]
+    ranking += [
+        Advice(design, None, [reason]) for design in unrecorded if not design.objection(task.profile, most_steps)
+    ]
     if not ranking:
-        unrecorded[0].require_support(task.profile)
+        unrecorded[0].require_support(task.profile, most_steps)
     return list({str(advice.design): advice for advice in reversed(ranking)}.values())[::-1]

@@ -1,6 +1,7 @@
 """Keeps the workers busy with trials, and accounts for what they spend."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from copy import copy
@@ -113,7 +114,8 @@ class Arena:
         episode = self.cost(self.task.horizon) * 1.5
         legs = max(1, min(stint.legs, int(stint.amount / (5 * episode))))
         share = min(max(_VALIDATION_SHARE, episode * legs / stint.amount), 0.4)
-        arguments = self.budget.limits(stint.amount), legs, share, derive_seed(self.seed, VALIDATION)
+        steps, seconds = self.budget.limits(stint.amount)
+        arguments = steps, time.time() + seconds, legs, share, derive_seed(self.seed, VALIDATION)
         return self.workers.submit(self.source, _run_stint, self.task, stint.entry.trial, *arguments)
 
     @staticmethod
@@ -122,14 +124,15 @@ class Arena:
 
 
 def _run_stint(
-    bench: Bench, task: Task, trial: Trial, limits: tuple[float, float], legs: int, validation_share: float, seed: int
+    bench: Bench, task: Task, trial: Trial, steps: float, deadline: float, legs: int, validation_share: float, seed: int
 ) -> Trial:
     trial = copy(trial)  # in one process too, the coordinator's trial must not change until the stint is over
-    allowance = Allowance(*limits)
+    allowance = Allowance(steps, deadline - time.time())  # the journey here, and opening the environment, count too
     for legs_left in range(legs, 0, -1):
         leg = allowance.share(1 / legs_left)
         trial.train(bench, task, leg.share(1 - validation_share))
         if trial.diverged:
             break
-        trial.validate(bench, task, seed, _VALIDATION_EPISODES, leg)
+        if trial.steps:
+            trial.validate(bench, task, seed, _VALIDATION_EPISODES, leg)
     return trial

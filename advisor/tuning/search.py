@@ -71,7 +71,11 @@ def _suggest(trial: optuna.Trial, name: str, start: Design, ranges: dict[str, An
         else:
             params[key] = trial.suggest_float(f"{name}.{key}", search.low, search.high, log=search.log)
     design = start.with_params(params)
-    return start if design.objection(arena.task.profile) else design
+    return (
+        start
+        if design.objection(arena.task.profile, arena.task.most_steps(*arena.budget.limits(arena.budget.left)))
+        else design
+    )
 
 
 def _nearest(search: Span | tuple[Any, ...], value: Any) -> Any:

@@ -120,6 +120,19 @@ def test_units_do_not_change_what_is_learned(gain, offset, pay, bounds):
     assert advisor.recommend(Rescaled, steps=20_000)[0].design == advisor.recommend(_Homing, steps=20_000)[0].design
 
 
+@pytest.mark.parametrize(("bound", "dtype"), [(60, np.float32), (500, np.int32), (2**63 - 1, np.int64)])
+def test_bounds_that_are_far_too_wide_cost_no_resolution(bound, dtype):
+    class Roomy(_Homing):
+        def __init__(self):
+            super().__init__()
+            self.observation_space = spaces.Box(-bound, bound, (1,), dtype)
+
+        def _observe(self):
+            return np.array([round(5 * self.position)], dtype)
+
+    assert advisor.evaluate(advisor.train(SARSA, Roomy, steps=20_000), Roomy).mean_return > 17
+
+
 def test_an_environment_that_reseeds_itself_still_repeats():
     class Forgetful(_Homing):
         def reset(self, *, seed=None, options=None):
