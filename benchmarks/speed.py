@@ -55,7 +55,7 @@ def rows():
 def our_rate(design, env, steps, limit=None):
     """The median of three seeds, with the last one's task and agent."""
     bench = Bench(find(env, max_episode_steps=limit))
-    task, rates = survey(bench, 0, branches=False), []
+    task, rates = survey(bench, 0, thorough=False), []
     design.compile()
     for seed in range(3):
         trial = Trial(design, seed, steps)

@@ -15,7 +15,7 @@ CHECKPOINTS = [2**power for power in range(8, 21)]  # the steps at which every c
 _COLUMNS = {
     "designs": ["design", "learner", "approximator", "params", "revision"],
     "runs": ["task", "design", "seed", "returns", "diverged", "seconds_per_step"],
-    "tasks": ["task", "family", "random_return"],  # then the profile
+    "tasks": ["task", "family", "group", "random_return", "optimal_return"],  # then the profile
 }
 
 

@@ -1,22 +1,19 @@
 """Measure anything that fits the `Probeable` protocol."""
 
-from metafeatures.branching import Branches, branch
-from metafeatures.features import FEATURES, measure, probe
+from metafeatures.features import FEATURES
+from metafeatures.measuring import probe, walk_and_measure
 from metafeatures.profile import Note, Profile
 from metafeatures.protocol import Allowance, Probeable
-from metafeatures.walking import Walk, random_action, random_walk
+from metafeatures.walking import Walk, random_action
 
 __all__ = [
     "FEATURES",
     "Allowance",
-    "Branches",
     "Note",
     "Probeable",
     "Profile",
     "Walk",
-    "branch",
-    "measure",
     "probe",
     "random_action",
-    "random_walk",
+    "walk_and_measure",
 ]

@@ -1,130 +1,113 @@
-"""Many next states from one exact state, reached through a copy or a replay. Either is checked before it is trusted."""
+"""Many futures from each of some exact states."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from metafeatures.protocol import Allowance, Array, Probeable
-from metafeatures.walking import ANCHORS, Anchor, Walk, action_stream, random_action
+from metafeatures.restoring import REWARD, TERMINATED, OutOfAllowanceError, Restorer
+from metafeatures.walking import ANCHORS, Anchor, Walk, random_action
 
-_DRAWS, _DISCRETE_DRAWS = 8, 16  # for each action
-_MOST_ACTIONS = 6
-_FEWEST_ANCHORS = 4
-_MOST_REPLAY_STEPS = 40_000
+T = TypeVar("T")
+
+ROLLOUT_STEPS = 20
+_DRAWS, _MORE_DRAWS, _ROLLOUTS = 6, 26, 4  # for each action
+_MOST_ACTIONS = 5
+_FEWEST_ANCHORS, _LATER_ANCHORS = 4, 16
 _MOST_NUMBERS = 10_000_000
-_CHECK_STEPS = 4
 
-Restore = Callable[[Anchor], None]
+
+class Fan(NamedTuple):
+    """One step from one state. The arrays are actions × draws."""
+
+    observation: Array
+    outcomes: Array  # × (the next observation, then whether it terminated)
+    rewards: Array
 
 
 @dataclass(frozen=True)
 class Branches:
-    """For each anchor, an array of actions × draws × (the next observation, then whether it terminated)."""
+    """An empty list was not measured, for `reason`."""
 
-    outcomes: list[Array]
+    fans: list[Fan] = field(default_factory=list)
+    next_fans: list[Fan | None] = field(default_factory=list)  # one step on; None where the episode ended
+    rollouts: list[Array] = field(default_factory=list)  # rewards: first actions × rollouts × steps
     method: str | None = None
-    reason: str | None = None  # why there are none
+    reason: str = "the budget was too small to branch from enough states"
 
 
-class _OutOfAllowanceError(Exception):
-    pass
-
-
-def branch(task: Probeable, walk: Walk, rng: np.random.Generator, allowance: Allowance) -> Branches:
-    def step(action: Array) -> Array:
-        if allowance.exhausted:
-            raise _OutOfAllowanceError
-        allowance.spend(1)
-        observation, _, terminated, truncated = task.step(action)
-        return np.append(observation, [terminated, truncated])
-
-    def replay(anchor: Anchor) -> None:
-        _replay(task, step, anchor.seed, anchor.step)
-
-    draws = _DISCRETE_DRAWS if walk.levels.all() else _DRAWS
+def branch(task: Probeable, walk: Walk, rng: np.random.Generator, allowance: Allowance, counted: bool) -> Branches:
+    """`counted` says that the walk has already given the entropy, so that fewer branches will do."""
     actions = min(_MOST_ACTIONS, math.prod(levels or _MOST_ACTIONS for levels in task.action_levels.tolist()))
-    count = min(ANCHORS, max(_FEWEST_ANCHORS, _MOST_NUMBERS // (actions * draws * len(walk.levels))))
-    copied = [anchor for anchor in walk.anchors if anchor.saved is not None][: count if task.cheap_to_copy else 12]
-    early = _early_anchors(walk, rng, count, depth=2 * _MOST_REPLAY_STEPS // (count * actions * draws))
-    methods: dict[str, tuple[Restore, list[Anchor]]] = {
-        "copies": (lambda anchor: task.load(anchor.saved), copied),
-        "replay": (replay, early),
-    }
-    outcomes: list[Array] = []
-    used = None
+    count = max(_FEWEST_ANCHORS, _MOST_NUMBERS // (actions * _DRAWS * len(walk.levels)))
+    count = min(count, ANCHORS // 2 if counted else ANCHORS)
+    restorer = Restorer(task, allowance.share(0.6))
     try:
-        for method, (restore, anchors) in methods.items() if task.cheap_to_copy else reversed(methods.items()):
-            if anchors and all(_restores(task, step, restore, anchor, method == "copies") for anchor in anchors[:3]):
-                used = method
-                for anchor in anchors:
-                    outcomes.append(_fan_out(task, step, restore, anchor, draws, rng))
-                break
-        else:
-            return Branches([], reason="the environment can be neither copied nor replayed from a seed")
-    except _OutOfAllowanceError:
-        if len(outcomes) < _FEWEST_ANCHORS:
-            return Branches([], reason="the budget was too small to branch from enough states")
-    return Branches(outcomes, used)
+        restorer.choose_method(walk, rng, count, (count + 2 * _LATER_ANCHORS) * actions * _DRAWS)
+    except OutOfAllowanceError:
+        return Branches()
+    if not restorer.method:
+        return Branches(reason="the environment can be neither copied nor replayed from a seed")
+    thorough, later = bool(walk.levels.all()) and not counted, restorer.anchors[:_LATER_ANCHORS]
+    fans = _while_allowed(_fan(restorer, anchor, rng, thorough) for anchor in restorer.anchors)
+    restorer.allowance = allowance.share(0.6)
+    rollouts = _while_allowed(_rollouts(restorer, anchor, rng) for anchor in later)
+    restorer.allowance = allowance
+    next_fans = _while_allowed(
+        anchor and _fan(restorer, anchor, rng, False) for anchor in map(restorer.successor, later)
+    )
+    return Branches(fans, next_fans, rollouts, restorer.method)
 
 
-def _early_anchors(walk: Walk, rng: np.random.Generator, count: int, depth: int) -> list[Anchor]:
-    """A replay pays for every step up to its anchor, so these lie early in their episodes."""
-    states = [(episode.seed, step) for episode in walk.episodes for step in range(min(episode.length, depth))]
-    return [Anchor(*states[int(i)], None) for i in rng.choice(len(states), count)]
+def _while_allowed(samples: Iterator[T]) -> list[T]:
+    taken = []
+    with suppress(OutOfAllowanceError):
+        for sample in samples:
+            taken.append(sample)
+    return taken if len(taken) >= _FEWEST_ANCHORS else []
 
 
-def _replay(task: Probeable, step: Callable[[Array], Array], seed: int, steps: int) -> None:
-    """Actions are drawn under the mask as it is now, so they stay legal where the episode does not repeat."""
-    rng = action_stream(seed)
-    task.reset(seed)
-    for _ in range(steps):
-        if step(random_action(task, rng))[-2:].any():
-            task.reset(seed)
-            return
+def _some_actions(task: Probeable, rng: np.random.Generator) -> list[Array]:
+    distinct: set[tuple[float, ...]] = set()
+    for _ in range(6 * _MOST_ACTIONS):
+        if len(distinct) < _MOST_ACTIONS:
+            distinct.add(tuple(random_action(task, rng)))
+    return [np.array(action) for action in sorted(distinct)]
 
 
-def _restores(task: Probeable, step: Callable[[Array], Array], restore: Restore, anchor: Anchor, copies: bool) -> bool:
-    """Whether the same actions and randomness lead the same way each time, and a copy goes as its original does."""
+def _futures(restorer: Restorer, anchor: Anchor, actions: list[Array], seeds: Array, steps: int) -> list[list[Array]]:
+    def future(action: Array, seed: int) -> Array:
+        restorer.restore(anchor)
+        return restorer.play(seed, steps, action)
 
-    def onward() -> Array:
-        task.reseed(0)
-        rng = np.random.default_rng(0)
-        seen = [step(random_action(task, rng))]
-        while len(seen) < _CHECK_STEPS and not seen[-1][-2:].any():
-            seen.append(step(random_action(task, rng)))
-        return np.array(seen)
-
-    if copies:
-        _replay(task, step, anchor.seed, _CHECK_STEPS)
-        anchor = anchor._replace(saved=task.save())
-        if anchor.saved is None:
-            return False
-    else:
-        restore(anchor)
-    original = onward()
-    for _ in range(2):
-        restore(anchor)
-        if not np.array_equal(original, onward()):
-            return False
-    return True
+    return [[future(action, seed) for seed in row] for action, row in zip(actions, seeds.tolist(), strict=True)]
 
 
-def _fan_out(
-    task: Probeable,
-    step: Callable[[Array], Array],
-    restore: Restore,
-    anchor: Anchor,
-    draws: int,
-    rng: np.random.Generator,
-) -> Array:
-    restore(anchor)
-    distinct = dict.fromkeys(tuple(random_action(task, rng)) for _ in range(8 * _MOST_ACTIONS))
-    outcomes = []
-    for action in list(distinct)[:_MOST_ACTIONS]:
-        for _ in range(draws):
-            restore(anchor)
-            task.reseed(int(rng.integers(2**31)))
-            outcomes.append(step(np.array(action))[:-1])
-    return np.array(outcomes).reshape(-1, draws, len(outcomes[0]))
+def _fan(restorer: Restorer, anchor: Anchor, rng: np.random.Generator, thorough: bool) -> Fan:
+    """A thorough fan draws more where it finds chance, as Shannon's entropy needs."""
+    observation, actions = restorer.restore(anchor), _some_actions(restorer.task, rng)
+
+    def draw(count: int) -> Array:
+        return np.array(_futures(restorer, anchor, actions, rng.integers(2**31, size=(len(actions), count)), 1))[
+            :, :, 0
+        ]
+
+    drawn = draw(_DRAWS)
+    if thorough and (drawn[..., :REWARD] != drawn[:, :1, :REWARD]).any():
+        drawn = np.hstack([drawn, draw(_MORE_DRAWS)])
+    return Fan(observation, np.dstack([drawn[..., :REWARD], drawn[..., TERMINATED]]), drawn[..., REWARD])
+
+
+def _rollouts(restorer: Restorer, anchor: Anchor, rng: np.random.Generator) -> Array:
+    """Every first action meets the same later actions and noise, so that any difference is its own."""
+    restorer.restore(anchor)
+    actions = _some_actions(restorer.task, rng)
+    seeds = np.tile(rng.integers(2**31, size=_ROLLOUTS), (len(actions), 1))
+    futures = _futures(restorer, anchor, actions, seeds, ROLLOUT_STEPS)
+    return np.array(
+        [[np.pad(future[:, REWARD], (0, ROLLOUT_STEPS - len(future))) for future in row] for row in futures]
+    )

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+HIDDEN_STATE_GAIN = 0.1  # beyond this, the past is taken to matter
+
 
 @dataclass(frozen=True)
 class Note:
@@ -16,19 +18,36 @@ class Profile:
     """`metafeatures.FEATURES` gives each one's meaning. None is "not measured", and `notes` says why."""
 
     state_dimension: int
-    entropy: float | None
-    controllability: float | None
-    state_bits: float | None
     input_count: int
     action_dimension: int
     continuous_actions: int
     action_values: int
     action_bits: float
-    episode_length: float | None
-    termination_share: float | None
-    reward_sparsity: float
     step_seconds: float
+    state_bits: float | None = None
+    entropy: float | None = None
+    controllability: float | None = None
+    forward_controllability: float | None = None
+    action_effect: float | None = None
+    noise_share: float | None = None
+    action_share: float | None = None
+    return_effect: float | None = None
+    lookahead_signal: float | None = None
+    reward_variance: float | None = None
+    risk: float | None = None
+    reward_sparsity: float | None = None
+    reward_delay: float | None = None
+    episode_length: float | None = None
+    termination_share: float | None = None
+    effective_dimension: float | None = None
+    smoothness: float | None = None
+    coverage: float | None = None
+    hidden_state: float | None = None
     notes: dict[str, Note] = field(default_factory=dict, repr=False)
+
+    @property
+    def hides_state(self) -> bool:
+        return (self.hidden_state or 0) > HIDDEN_STATE_GAIN
 
     def values(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "notes"}

@@ -22,3 +22,24 @@ def assert_gradient(found, loss, point):
     expected = finite_differences(loss, point)
     assert np.abs(expected).max() > 1e-4
     np.testing.assert_allclose(found, expected, atol=2e-3 * np.abs(expected).max())
+
+
+def exact_attributes(env):
+    """Entropy and controllability from a suite task's transition table, over the states that random play visits."""
+    config, actions, width = np.asarray(env.unwrapped.dynamics.config), env.action_space.n, env.observation_space.shape
+    outcomes, width = int(config[1]), int(np.prod(width))
+    table = config[3:].reshape(-1, width + actions * outcomes * 4)[:, width:].reshape(-1, actions, outcomes, 4)
+    states = len(table)
+    chances = np.zeros((states, actions, 2 * states))  # ending is an outcome of its own
+    for state, action, outcome in np.ndindex(table.shape[:3]):
+        chance, following, _, ends = table[state, action, outcome]
+        chances[state, action, int(following + states * ends)] += chance
+    present, visits = (np.arange(states) < config[0]) * 1.0, np.zeros(states)
+    for _ in range(env.spec.max_episode_steps):
+        visits, present = visits + present, present @ chances.mean(axis=1)[:, :states]
+
+    def bits(p):
+        return -(p * np.log2(np.where(p > 0, p, 1))).sum(axis=-1)
+
+    entropy = np.average(bits(chances).mean(axis=1), weights=visits)
+    return entropy, 1 - entropy / np.average(bits(chances.mean(axis=1)), weights=visits)

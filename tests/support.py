@@ -21,7 +21,7 @@ USER_ENVS = Path(__file__).with_name("user_envs.py")
 
 def opened(env, **options):
     bench = Bench(find(env, **options))
-    return bench, survey(bench, seed=0, steps=3000, branches=False)
+    return bench, survey(bench, seed=0, steps=3000, thorough=False)
 
 
 def trained(design, env, steps, seed=0, **options):

@@ -6,7 +6,7 @@ import numpy as np
 
 from advisor.adapters.adapter import Inputs
 from advisor.approximators.interface import NO_FLOATS, NO_INDICES, Approximator, Model
-from advisor.approximators.network import ACTIVATIONS, Network, forward, layers_of, weight_gradient
+from advisor.approximators.network import ACTIVATIONS, Network, forward, layers_of, weight_gradient, width_of
 from advisor.kernels import Floats, Indices, helper, kernel
 from advisor.kernels.vectormath import copy
 from advisor.parameters import Parameter, Params
@@ -45,7 +45,7 @@ def _weight_count(params: Params, inputs: int, outputs: int) -> int:
 @helper
 def _one_row(model: Model, outputs: Floats, gradient: Floats) -> Network:
     """The features are the last inputs, the hidden activations, and room for their deltas."""
-    inputs = np.int64(model.layout[0])
+    inputs = width_of(model.layout, 0)
     middle = (len(model.features) + inputs) // 2
     hidden, deltas = model.features[inputs:middle], model.features[middle:]
     return Network(model.layout, model.weights, hidden, deltas, outputs, outputs, gradient)

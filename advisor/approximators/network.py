@@ -4,7 +4,7 @@ Weights are one flat vector: for each layer a matrix of inputs × outputs, then 
 """
 
 import itertools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
@@ -52,12 +52,17 @@ def layers_of(layout: Indices, weights: Floats) -> list[np.ndarray]:
     return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
 
 
+@helper
+def width_of(layout: Indices, layer: int) -> Any:
+    return np.int64(layout[layer])  # Numba makes floats of sums of signed and unsigned integers
+
+
 @kernel
 def forward(network: Network, inputs: Floats, rows: int) -> None:
     layout, last = network.layout, len(network.layout) - 3
     weights, hidden, below = network.weights, network.hidden, inputs
     for layer in range(last + 1):
-        fan_in, width = np.int64(layout[layer]), np.int64(layout[layer + 1])
+        fan_in, width = width_of(layout, layer), width_of(layout, layer + 1)
         above = (network.outputs if layer == last else hidden)[: rows * width]
         matmul(below, False, weights, False, above, rows, fan_in, width)
         bias = weights[fan_in * width : (fan_in + 1) * width]
@@ -73,10 +78,10 @@ def backward(network: Network, inputs: Floats, rows: int, input_gradient: Floats
     """After `forward`, from `output_gradient`: the inputs' gradient if there is room for it, else the weights'."""
     layout, weights_end, hidden_end = network.layout, len(network.weights), 0
     for layer in range(1, len(layout) - 2):
-        hidden_end += rows * np.int64(layout[layer])
+        hidden_end += rows * width_of(layout, layer)
     delta = network.output_gradient
     for layer in range(len(layout) - 3, -1, -1):
-        fan_in, width = np.int64(layout[layer]), np.int64(layout[layer + 1])
+        fan_in, width = width_of(layout, layer), width_of(layout, layer + 1)
         weights_start, hidden_start = weights_end - (fan_in + 1) * width, hidden_end - rows * fan_in
         below = network.hidden[hidden_start:hidden_end] if layer else inputs
         if not len(input_gradient):

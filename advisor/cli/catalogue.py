@@ -33,7 +33,10 @@ def catalogue(kind: Kind) -> list[dict[str, Any]]:
     from advisor.trials.design import approximators_of
 
     if kind is Kind.tasks:
-        return [{"name": f"advisor/{name}-v0", "summary": family.summary} for name, family in FAMILIES.items()]
+        return [
+            {"name": f"advisor/{name}-v0", "group": family.group, "summary": family.summary}
+            for name, family in FAMILIES.items()
+        ]
     registry: dict[str, Any] = LEARNERS if kind is Kind.learners else APPROXIMATORS
     return [
         {

@@ -172,13 +172,14 @@ def benchmark(
 ) -> None:
     """Run every design on tasks, and write knowledge-base records."""
     from advisor.reporting.terminal import progress_bar, show_fields
-    from advisor.study import plan
     from advisor.study.benchmark import benchmark
+    from advisor.study.designs import designs
+    from advisor.study.tasks import suite_tasks
     from advisor.tasks.source import find
     from advisor.tuning.workers import Workers, worker_count
 
     sources = [find(name, assignments(env_kwargs), max_episode_steps, step_timeout) for name in env or ()]
-    sources, done = sources or plan.suite_tasks(), 0
+    sources, done = sources or suite_tasks(), 0
     with Workers(worker_count(workers)) as pool, progress_bar(lambda: done / len(sources)) as announce:
 
         def count_task() -> None:
@@ -186,7 +187,7 @@ def benchmark(
             done += 1
             announce(f"{done} of {len(sources)} tasks")
 
-        records = benchmark(pool, sources, plan.designs(), out, count_task)
+        records = benchmark(pool, sources, designs(), out, count_task)
     counts = {name: len(table) for name, table in vars(records).items()}
     if as_json:
         print_json(counts | {"out": str(out)})

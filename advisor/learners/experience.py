@@ -64,14 +64,14 @@ def new_experience(plan: Blueprint, capacity: int) -> Experience:
         np.zeros(len(plan.inputs.levels), np.float32),
         np.zeros(len(plan.decoder.allowed) * plan.decoder.masked, bool),
     )
-    examples = inputs, flags, plan.decoder.decision, np.float32(0), inputs, flags, np.False_, np.False_
+    examples: tuple[Any, ...] = inputs, flags, plan.decoder.decision, np.float32(0), inputs, flags, np.False_, np.False_
     rows = Transitions(*(np.zeros((0, *example.shape), example.dtype) for example in examples))
     return Experience(rows, capacity, np.zeros(1, np.int64), inputs, flags)
 
 
 def new_batch(size: int, width: int) -> Batch:
-    floats = (np.zeros(length, np.float32) for length in (size * width, size * width, size, size))
-    return Batch(*floats, np.zeros(size, np.int64), np.zeros(size, np.int64))
+    inputs, numbers, rows = np.zeros(size * width, np.float32), np.zeros(size, np.float32), np.zeros(size, np.int64)
+    return Batch(inputs, inputs.copy(), numbers, numbers.copy(), rows, rows.copy())
 
 
 def reserve(agent: Any, steps: int) -> Any:
@@ -82,7 +82,7 @@ def reserve(agent: Any, steps: int) -> Any:
     if needed <= size:
         return agent
     grown = min(experience.capacity, max(needed, 2 * size))
-    rows = Transitions(*(np.zeros((grown, *array.shape[1:]), array.dtype) for array in experience.rows))
+    rows = Transitions._make(np.zeros((grown, *array.shape[1:]), array.dtype) for array in experience.rows)
     for old, new in zip(experience.rows, rows, strict=True):
         new[:size] = old
     return agent._replace(experience=experience._replace(rows=rows))

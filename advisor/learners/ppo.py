@@ -19,6 +19,7 @@ from advisor.approximators.network import (
     new_adam,
     squared_norm,
     weight_gradient,
+    width_of,
 )
 from advisor.kernels import Floats, Ints, Rng, helper, kernel
 from advisor.kernels.vectormath import copy, fill, is_finite
@@ -38,6 +39,8 @@ from advisor.learners.interface import GAMMA, Blueprint, Learner
 from advisor.learners.rollout import DIVERGED, rollout
 from advisor.parameters import Parameter, Span
 from advisor.tasks.simulator import Sim
+
+_ADAM_EPSILON = 1e-5
 
 
 class PpoSettings(NamedTuple):
@@ -84,12 +87,16 @@ def _build(plan: Blueprint) -> PpoAgent:
         np.zeros(model.layout[-2], np.float32),
         PpoSettings(*(params[name] for name in PpoSettings._fields))._replace(batch_size=rows),
         new_experience(plan, steps),
-        *(batch_network(net.layout, net.weights, rows) for net in (model, critic)),
-        *(new_adam(len(net.weights), params["learning_rate"], epsilon=1e-5) for net in (model, critic)),
-        *(np.zeros(steps, np.float32) for _ in range(3)),
-        np.arange(steps),
-        np.zeros(rows * len(plan.inputs.levels), np.float32),
-        plan.rng,
+        actor=batch_network(model.layout, model.weights, rows),
+        critic=batch_network(critic.layout, critic.weights, rows),
+        actor_adam=new_adam(len(model.weights), params["learning_rate"], _ADAM_EPSILON),
+        critic_adam=new_adam(len(critic.weights), params["learning_rate"], _ADAM_EPSILON),
+        log_probabilities=np.zeros(steps, np.float32),
+        values=np.zeros(steps, np.float32),
+        advantages=np.zeros(steps, np.float32),
+        order=np.arange(steps),
+        batch_inputs=np.zeros(rows * len(plan.inputs.levels), np.float32),
+        rng=plan.rng,
     )
 
 
@@ -154,7 +161,8 @@ def loss_gradient(agent: PpoAgent, decoder: Decoder, picked: Ints) -> float:
         )
         divergence += (ratio - 1 - log_ratio) / count
     weight_gradient(actor, agent.batch_inputs, count)
-    for end in range(len(actor.gradient) - size, len(actor.gradient) - size * (np.int64(actor.layout[-3]) + 1), -size):
+    for row in range(1, width_of(actor.layout, -3) + 1):  # of the last matrix: no weight leads to a deviation
+        end = len(actor.gradient) - row * size
         fill(actor.gradient[end - size + len(decoder.allowed) : end], 0)
 
     forward(critic, agent.batch_inputs, count)

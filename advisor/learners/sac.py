@@ -92,8 +92,10 @@ def _build(plan: Blueprint) -> SacAgent:
         np.array([math.log(max(temperature, 1e-30)), 0], f32),
         new_adam(1, rate if word == "auto" else 0.0),
         float(-actions if params["target_entropy"] == "auto" else params["target_entropy"]),
-        *(np.zeros(rows * width, f32) for width in (inputs, actions, 1)),
-        plan.rng,
+        states=np.zeros(rows * inputs, f32),
+        noise=np.zeros(rows * actions, f32),
+        log_probabilities=np.zeros(rows, f32),
+        rng=plan.rng,
     )
 
 

@@ -67,6 +67,7 @@ def task_line(profile: Profile) -> str:
         actions.append(f"{2**profile.action_bits:,.0f} discrete" if profile.action_bits < 40 else "very many discrete")
     plural = "s" * (profile.continuous_actions + math.ceil(profile.action_bits) > 1 or profile.action_values > 1)
     line = f"{states}, {' and '.join(actions)} action{plural}"
+    line += "; hidden state" * profile.hides_state
     if profile.entropy is None or profile.controllability is None:
         return f"{line}; entropy not measured: {profile.notes['entropy'].reason}"
     chance = "deterministic" if profile.entropy < 0.005 else "stochastic"

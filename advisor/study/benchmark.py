@@ -11,6 +11,7 @@ import pandas as pd
 
 from advisor.errors import InputError
 from advisor.study.runs import run_task
+from advisor.suite.families import FAMILIES
 from advisor.tasks.source import Source
 from advisor.trials.design import Design
 from advisor.tuning.workers import Workers
@@ -39,7 +40,8 @@ def benchmark(
         name = futures[future]
         task, runs = workers.result(future)
         family = pending[name].name.removeprefix("advisor/").removesuffix("-v0")
-        tasks = pd.DataFrame([task], dtype=float).assign(task=name, family=family)
+        group = FAMILIES[family].group if family in FAMILIES else family
+        tasks = pd.DataFrame([task], dtype=float).assign(task=name, family=family, group=group)
         latest = Records(table, pd.DataFrame(runs).assign(task=name), tasks)
         records = _sorted(records + latest if records else latest)
         records.write(folder)

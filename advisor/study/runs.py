@@ -10,10 +10,11 @@ from advisor.tasks.probing import HostProbe
 from advisor.trials.design import Design
 from advisor.trials.task import Bench, Task, survey
 from advisor.trials.trial import TRIAL, VALIDATION, Trial, derive_seed
-from metafeatures import Allowance, random_walk
+from metafeatures import Allowance
+from metafeatures.walking import random_walk
 
 # Seeds, and the CPU seconds within which a curve's last checkpoint lies. Networks on minibatches need longer.
-_EFFORT, _MINIBATCH_EFFORT = (2, 0.22), (1, 1.8)
+_EFFORT, _MINIBATCH_EFFORT = (2, 0.12), (1, 1.3)
 _HOSTED_EXTRA_SECONDS = 1.5
 _EPISODES, _VALIDATION_STEPS = 30, 3_000
 
@@ -25,10 +26,11 @@ def run_task(
     runs = [
         {"design": name, "seed": seed, **_run(bench, task, design, seed, checkpoints)}
         for name, design in designs.items()
-        if not design.objection(task.profile, checkpoints[-1])
+        if not design.objection(task.profile, checkpoints[-1]) and design.is_offered(task.profile)
         for seed in range(_effort(design)[0])
     ]
-    return {"random_return": _random_return(bench, task), **task.profile.values()}, runs
+    optimum = bench.dynamics.optimum(task.limit) if bench.dynamics and bench.dynamics.optimum else None
+    return {"random_return": _random_return(bench, task), "optimal_return": optimum, **task.profile.values()}, runs
 
 
 def _effort(design: Design) -> tuple[int, float]:
@@ -39,7 +41,7 @@ def _random_return(bench: Bench, task: Task) -> float:
     probe, rng, returns = HostProbe(bench.host), np.random.default_rng(0), list(task.random_returns)
     allowance = Allowance(seconds=5)
     for _ in range(3):
-        returns += [episode.total_reward for episode in random_walk(probe, rng, allowance, keep_anchors=False).ended]
+        returns += [episode.total_reward for episode in random_walk(probe, rng, allowance, thorough=False).ended]
     return float(np.mean(returns)) if returns else 0.0
 
 

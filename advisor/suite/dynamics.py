@@ -1,5 +1,6 @@
 """A compiled task."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from advisor.kernels import Kernel
+from advisor.kernels import Kernel, helper, kernel
 from advisor.tasks.actions import action_levels
 from advisor.tasks.simulator import Sim, new_clock
 from advisor.tasks.spaces import describe
@@ -24,6 +25,8 @@ class Dynamics:
     state_size: int
     config: ArrayLike = ()
     inner: "Dynamics | None" = None
+    optimum: Callable[[int], float] | None = None  # the best mean return, given the limit on an episode's steps
+    markov: bool = True  # whether an observation says all that the past says of the next one and the reward
 
     def sim(self, seed: int, limit: int) -> Sim:
         levels = action_levels(describe(self.action_space, "action"))
@@ -48,3 +51,30 @@ def box(low: ArrayLike, high: ArrayLike) -> spaces.Box:
 
 def symmetric_box(high: ArrayLike) -> spaces.Box:
     return box(-np.asarray(high), high)
+
+
+@helper
+def show_state(sim: Sim) -> None:
+    """For a task whose observation is the first entries of its state."""
+    for i in range(len(sim.observation)):
+        sim.observation[i] = sim.state[i]
+
+
+@kernel
+def reset_in_box(sim: Sim) -> None:
+    """For such a task, if its config ends with a low and a high for each entry of the first state."""
+    ranges = sim.config[len(sim.config) - 2 * len(sim.state) :]
+    for i in range(len(sim.state)):
+        sim.state[i] = sim.rng.uniform(ranges[2 * i], ranges[2 * i + 1])
+    show_state(sim)
+
+
+def from_box(
+    step: Kernel[[Sim], tuple[float, int]],
+    observations: spaces.Space[Any],
+    actions: spaces.Space[Any],
+    config: list[float],
+    starts: list[tuple[float, float]],
+) -> Dynamics:
+    """A task that starts uniformly within `starts`, and shows the first entries of its state."""
+    return Dynamics(reset_in_box, step, observations, actions, len(starts), [*config, *np.ravel(starts)])

@@ -16,7 +16,7 @@ _UPPER_SPEED, _LOWER_SPEED = 4 * math.pi, 9 * math.pi
 
 def cart_pole() -> Dynamics:
     observations = symmetric_box([2 * _RAIL, math.inf, 2 * _FALLEN, math.inf])
-    return Dynamics(_cart_reset, _cart_step, observations, spaces.Discrete(2), state_size=4)
+    return Dynamics(_cart_reset, _cart_step, observations, spaces.Discrete(2), state_size=4, optimum=float)
 
 
 def acrobot() -> Dynamics:

@@ -16,7 +16,7 @@ from advisor.tasks.host import Host
 from advisor.tasks.probing import HostProbe
 from advisor.tasks.simulator import LIMIT, NO_LIMIT, TOTAL_STEPS, Sim
 from advisor.tasks.source import Source
-from metafeatures import Allowance, Branches, Profile, Walk, branch, measure, random_action, random_walk
+from metafeatures import Allowance, Profile, Walk, random_action, walk_and_measure
 
 DEFAULT_CAP = 1_000
 _SCOUT_STEPS, _SCOUT_EPISODES = 10_000, 3
@@ -73,8 +73,8 @@ class Bench:
                 self._env.close()
 
 
-def survey(bench: Bench, seed: int, steps: float = math.inf, seconds: float = math.inf, branches: bool = True) -> Task:
-    """Random play finds the episodes' limit and the scales, and with `branches` gives the whole profile."""
+def survey(bench: Bench, seed: int, steps: float = math.inf, seconds: float = math.inf, thorough: bool = True) -> Task:
+    """Random play finds the episodes' limit and the scales, and if `thorough` gives the whole profile."""
     host, probe, rng = bench.host, HostProbe(bench.host), np.random.default_rng([seed, 1])
     allowance, steps_before = Allowance(steps, seconds), int(host.sim.clock[TOTAL_STEPS])
     forgets_its_seed = host.forgets_its_seed()
@@ -82,8 +82,7 @@ def survey(bench: Bench, seed: int, steps: float = math.inf, seconds: float = ma
     if limit == NO_LIMIT:
         host.sim.clock[LIMIT] = limit = max(DEFAULT_CAP, 2 * _longest_episode(probe, rng, allowance.share(0.3)))
     try:
-        walk = random_walk(probe, rng, allowance.share(0.6), keep_anchors=branches)
-        fans = branch(probe, walk, rng, allowance) if branches else Branches([], reason="not needed for training")
+        walk, profile = walk_and_measure(probe, rng, allowance, thorough)
     finally:
         probe.release()
     scales = measure_scales(host.observations, walk.observations, walk.levels, walk.rewards)
@@ -91,7 +90,7 @@ def survey(bench: Bench, seed: int, steps: float = math.inf, seconds: float = ma
     return Task(
         bench.source.name,
         interface,
-        measure(probe, walk, fans),
+        profile,
         limit,
         bench.declared_limit == NO_LIMIT,
         _horizon(walk, limit),

@@ -61,7 +61,8 @@ def rank(ranker: Ranker, task: Task, space: SearchSpace, steps: float, seconds: 
         for row in ranker.records.designs.to_dict("records")
         if (row["learner"], row["approximator"]) in pairs
     }
-    predictions = ranker.rank(task.profile, list(recorded), steps, seconds, task.step_seconds)
+    offered = [name for name, design in recorded.items() if design.is_offered(task.profile)]
+    predictions = ranker.rank(task.profile, offered, steps, seconds, task.step_seconds)
     order = {prediction.design: place for place, prediction in enumerate(portfolio(predictions))}
     ranking = []
     for p in predictions:

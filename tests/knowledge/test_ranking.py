@@ -6,15 +6,16 @@ import pandas as pd
 import pytest
 
 import advisor
-from advisor.study import plan
 from advisor.study.benchmark import design_row, task_name
+from advisor.study.designs import designs
+from advisor.study.tasks import suite_tasks
 from knowledge_base import SHIPPED, KnowledgeError, Ranker, Records, portfolio, records
 from knowledge_base.records import CHECKPOINTS
 from knowledge_base.scores import FLOOR, score_runs
 from metafeatures import Profile
 from tests.support import command_json
 
-PROFILE = Profile(2, 0.0, 1.0, None, 2, 1, 0, 3, 1.6, 200.0, 0.0, 1.0, 1e-5)
+PROFILE = Profile(2, 2, 1, 0, 3, 1.6, 1e-5, entropy=0.0, controllability=1.0)
 
 
 def made_up(curve_of, costs):
@@ -32,8 +33,8 @@ def made_up(curve_of, costs):
         for h in entropies
         for name in names
     ]
-    designs = pd.DataFrame({"design": names, "learner": "", "approximator": "", "params": "{}", "revision": "1"})
-    return Records(designs, pd.DataFrame(runs).assign(diverged=False), pd.DataFrame(tasks))
+    table = pd.DataFrame({"design": names, "learner": "", "approximator": "", "params": "{}", "revision": "1"})
+    return Records(table, pd.DataFrame(runs).assign(diverged=False), pd.DataFrame(tasks))
 
 
 def order(ranker, profile=PROFILE, **budget):
@@ -85,8 +86,8 @@ def test_damaged_and_newer_records_are_refused_by_name(tmp_path, monkeypatch):
 def test_shipped_records_are_those_of_todays_plan():
     """If this fails, run `make knowledge`."""
     shipped = Records.read(SHIPPED)
-    assert set(shipped.designs["design"]) == {design_row(design)["design"] for design in plan.designs()}
-    assert set(shipped.tasks["task"]) == set(map(task_name, plan.suite_tasks()))
+    assert set(shipped.designs["design"]) == {design_row(design)["design"] for design in designs()}
+    assert set(shipped.tasks["task"]) == set(map(task_name, suite_tasks()))
     assert set(PROFILE.values()) <= set(shipped.tasks.columns)
     assert len(shipped.tasks) >= 40
 

@@ -41,7 +41,7 @@ def test_agrees_with_the_textbook_algorithm_on_the_same_experience(learner, appr
     trial, _ = trained(design, env, 400)
     model, log = trial.learning[1].model, env.log[-400:]
     last_action = int(trial.learning[0].decoder.action[0])
-    features = np.eye(9) if approximator == "table" else np.hstack([np.eye(9), np.ones((9, 1))])
+    features = np.eye(8) if approximator == "table" else np.hstack([np.eye(8), np.ones((8, 1))])
     weights, traces = np.zeros((2, 4, features.shape[1]))
     for (state, action, reward, following, terminated, _), next_action in zip(
         log, [step[1] for step in log[1:]] + [last_action], strict=True
@@ -54,7 +54,7 @@ def test_agrees_with_the_textbook_algorithm_on_the_same_experience(learner, appr
         weights += 0.1 * model.rate * (target - weights[action] @ features[state]) * traces
         explored = learner == "q-learning" and values[next_action] < values.max() - 1e-7
         traces *= 0 if terminated or explored else 0.98 * 0.9
-    found = model.weights.reshape(9, 4).T if approximator == "table" else model.weights.reshape(4, 10)
+    found = model.weights.reshape(8, 4).T if approximator == "table" else model.weights.reshape(4, 9)
     np.testing.assert_allclose(found, weights, atol=0.01 * np.abs(weights).max())
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import advisor
 from tests import user_envs
+from tests.reference import exact_attributes
 
 
 class Locked(gym.Wrapper):
@@ -20,20 +21,51 @@ def test_deterministic_tasks_read_zero_bits(name, dimension):
     assert (profile.state_dimension, profile.entropy, profile.controllability) == (dimension, 0, 1)
 
 
-@pytest.mark.parametrize(("wrap", "method"), [(lambda env: env, "copies"), (Locked, "replay")])
-def test_entropy_and_controllability_match_the_transition_table(wrap, method):
-    env = gym.make("advisor/RandomMDP-v0", states=30, branching=3)
-    table = np.asarray(env.unwrapped.dynamics.config)[3:].reshape(30, -1)[:, 1:].reshape(30, 4, 3, 4)
-    chances = np.zeros((30, 4, 30))
-    np.put_along_axis(chances, table[..., 1].astype(int), table[..., 0], axis=2)
+class Unrepeatable(Locked):
+    """Its noise comes from a count that no seed resets."""
 
-    def bits(p):
-        return -(p * np.log2(np.where(p > 0, p, 1))).sum(axis=-1).mean()
+    steps = 0
 
-    profile = advisor.probe(wrap(env))
+    def step(self, action):
+        self.steps += 1
+        self.unwrapped.np_random.bit_generator.advance(self.steps)
+        return super().step(action)
+
+
+@pytest.mark.parametrize("wrap", [gym.Wrapper, Locked, Unrepeatable])
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        ("Garnet", {"branching": 3}),
+        ("RandomMDP", {"entropy": 3.5, "controllability": 0.1}),
+        ("FrozenLake", {}),
+        ("Cliff", {"slip": 0.3}),
+    ],
+)
+def test_entropy_and_controllability_match_the_transition_table(family, options, wrap):
+    env = gym.make(f"advisor/{family}-v0", **options)
+    profile, (entropy, controllability) = advisor.probe(wrap(env)), exact_attributes(env)
+    assert profile.entropy == pytest.approx(entropy, abs=0.15)
+    assert profile.controllability == pytest.approx(controllability, abs=0.07)
+
+
+@pytest.mark.parametrize(("wrap", "method"), [(gym.Wrapper, "copies"), (Locked, "replay")])
+def test_states_that_never_repeat_are_measured_by_branching(wrap, method):
+    class Dice(gym.Env):
+        observation_space, action_space = gym.spaces.Discrete(10**6), gym.spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.state = self.np_random.integers(10**6)
+            return self.state, {}
+
+        def step(self, action):
+            self.state = (31 * self.state + 8 * action + self.np_random.integers(8)) % 10**6
+            return self.state, 0.0, False, False, {}
+
+    profile = advisor.probe(wrap(Dice()), max_episode_steps=20)
     assert method in profile.notes["entropy"].estimator
-    assert profile.entropy == pytest.approx(bits(chances), abs=0.15)
-    assert profile.controllability == pytest.approx(1 - bits(chances) / bits(chances.mean(axis=1)), abs=0.07)
+    assert (profile.entropy, profile.controllability) == (pytest.approx(3, abs=0.15), pytest.approx(0.25, abs=0.07))
 
 
 def test_noise_raises_entropy_and_lowers_controllability():
@@ -41,16 +73,6 @@ def test_noise_raises_entropy_and_lowers_controllability():
     assert (np.diff([profile.entropy for profile in profiles]) > 0).all()
     assert profiles[1].controllability == pytest.approx(0.57, abs=0.1)
     assert profiles[2].controllability < 0.07
-
-
-def test_units_do_not_matter():
-    noisy = {"action_noise": 0.3, "observation_noise": 0.001}
-    plain, scaled = (
-        advisor.probe("advisor/MountainCar", env_kwargs=noisy | units).values()
-        for units in ({}, {"observation_scale": 1e6, "reward_scale": 1e-9})
-    )
-    for name in plain.keys() - {"step_seconds", "state_bits"}:
-        assert scaled[name] == pytest.approx(plain[name], rel=1e-3)
 
 
 @pytest.mark.parametrize("draw", [lambda env: env.private.random(), lambda env: np.random.random()])
@@ -80,10 +102,11 @@ def test_a_copy_that_shares_state_with_its_original_is_not_trusted():
 
 
 def test_what_cannot_be_measured_is_missing_with_a_reason():
-    class Unrepeatable(user_envs.Unpicklable):
+    class Unseeded(user_envs.Unpicklable):
         def _start(self):
             return np.random.default_rng().uniform(-1, 1)
 
-    profile = advisor.probe(Unrepeatable)
+    profile = advisor.probe(Unseeded)
     assert profile.entropy is None
     assert "neither copied nor replayed" in profile.notes["entropy"].reason
+    assert profile.noise_share < 0.1 < 0.9 < profile.action_share

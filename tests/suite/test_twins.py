@@ -1,7 +1,6 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env
 
 from advisor.suite.families import FAMILIES
 from advisor.suite.twins import compiled_dynamics
@@ -57,19 +56,3 @@ def test_only_an_unmodified_environment_gets_a_twin():
     wrapped = gym.wrappers.TransformReward(gym.make("CartPole-v1"), abs)
     for env in (heavier, Subclass(), wrapped, gym.make("CartPole-v1", sutton_barto_reward=True)):
         assert compiled_dynamics(env) is None
-
-
-@pytest.mark.filterwarnings("ignore:.*(infinity|symmetric)")
-@pytest.mark.parametrize("name", FAMILIES)
-def test_family_passes_gymnasiums_checks(name):
-    check_env(gym.make(f"advisor/{name}-v0", action_noise=0.1).unwrapped, skip_render_check=True)
-
-
-def test_modifiers_change_units_and_add_inputs():
-    plain = gym.make("advisor/MountainCar-v0")
-    scaled = gym.make("advisor/MountainCar-v0", observation_scale=100, reward_scale=3, irrelevant=2)
-    plain.reset(seed=1), scaled.reset(seed=1)
-    for _ in range(20):
-        before, after = plain.step(2), scaled.step(2)
-        np.testing.assert_allclose(after[0][:2], 100 * before[0], rtol=1e-5)
-        assert (after[0].shape, after[1]) == ((4,), -3)

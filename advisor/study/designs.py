@@ -1,57 +1,8 @@
-"""Which designs run on which tasks."""
+"""The designs that the knowledge base covers."""
 
-from itertools import product
 from typing import Any
 
-from advisor.tasks.source import Source, find
 from advisor.trials.design import Design
-
-_CONTROL_VARIANTS: list[dict[str, Any]] = [
-    {},
-    {"action_noise": 0.15},
-    {"action_noise": 0.4, "observation_scale": 1000, "reward_scale": 0.001},
-    {"observation_noise": 0.02},
-    {"irrelevant": 4, "observation_scale": 0.01, "reward_scale": 100},
-    {"irrelevant": 20, "action_noise": 0.05},
-]
-
-
-def suite_tasks() -> list[Source]:
-    tasks: list[tuple[str, dict[str, Any]]] = list(product(["MountainCar", "CartPole", "Acrobot"], _CONTROL_VARIANTS))
-    tasks += product(["Pendulum"], _CONTROL_VARIANTS)
-    tasks += product(["MountainCarContinuous"], _CONTROL_VARIANTS[::2])
-    for layout, (size, slip, sparse, view) in enumerate(
-        [
-            (5, 0.0, False, "index"),
-            (6, 0.5, True, "index"),
-            (8, 0.0, True, "index"),
-            (12, 0.2, False, "index"),
-            (20, 0.0, False, "index"),
-            (6, 0.3, True, "cell"),
-            (14, 0.1, False, "cell"),
-            (7, 0.0, True, "position"),
-            (12, 0.3, False, "position"),
-        ]
-    ):
-        tasks.append(("GridWorld", {"size": size, "slip": slip, "sparse": sparse, "view": view, "layout": layout}))
-    for layout, (states, branching) in enumerate(product([20, 300], [1, 2, 8])):
-        options = {"states": states, "branching": branching, "reward_noise": layout % 2, "layout": layout}
-        tasks.append(("RandomMDP", options))
-    for dimension, controls, noise in [
-        (2, 1, 0),
-        (3, 1, 0.1),
-        (4, 2, 0),
-        (6, 1, 0.02),
-        (8, 1, 0),
-        (12, 3, 0.02),
-        (32, 4, 0),
-    ]:
-        tasks.append(
-            ("LinearQuadratic", {"dimension": dimension, "controls": controls, "noise": noise, "discrete": True})
-        )
-    for dimension, controls, noise in [(2, 1, 0), (4, 1, 0.05), (8, 2, 0), (16, 4, 0.02), (32, 8, 0)]:
-        tasks.append(("LinearQuadratic", {"dimension": dimension, "controls": controls, "noise": noise}))
-    return [find(f"advisor/{family}-v0", options) for family, options in tasks]
 
 
 def designs() -> list[Design]:
@@ -117,5 +68,14 @@ def designs() -> list[Design]:
         ),
         ("sac", "mlp", soft | {"gamma": 0.97, "learning_starts": 100}),
         ("sac", "mlp", soft | {"train_freq": 4, "n_steps": 3}),
+        ("sarsa", "table", steady | {"history": 4}),
+        ("sarsa", "tiles", eager | {"alpha": 0.1, "epsilon": 0.05, "tilings": 32, "resolution": 6, "history": 2}),
+        ("policy-search", "linear", {"population": 64, "sigma": 2.0, "scaling": "standard", "history": 3}),
+        (
+            "ppo",
+            "mlp",
+            normalised | {"learning_rate": 1e-3, "n_steps": 1024, "n_epochs": 5, "gamma": 0.98, "history": 4},
+        ),
+        ("dqn", "mlp", double | {"n_steps": 3, "gamma": 0.98, "history": 4}),
     ]
     return [Design(*design) for design in chosen]

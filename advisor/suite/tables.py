@@ -1,0 +1,101 @@
+"""Tasks given by a transition table. They share two kernels, and their optimum is exact."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from advisor.kernels import helper, kernel
+from advisor.suite.dynamics import Dynamics
+from advisor.tasks.simulator import RUNNING, TERMINATED, Sim
+
+CHANCE, NEXT, REWARD, ENDS = range(4)  # the last axis of a table of states × actions × outcomes
+_STARTS, _OUTCOMES, _REWARD_NOISE, _ROWS = range(4)  # config; a state's row is what it shows, then its table
+
+Outcome = tuple[float, Any, float]  # chance, next state (None to terminate), reward
+
+
+def from_table(
+    table: NDArray[Any], views: NDArray[Any], space: spaces.Space[Any], starts: int, reward_noise: float = 0
+) -> Dynamics:
+    """Episodes begin in one of the first `starts` states. `views` holds what each state shows."""
+    states, actions, outcomes, _ = table.shape
+    views = views.reshape(states, -1)
+    config = np.concatenate([[starts, outcomes, reward_noise], np.hstack([views, table.reshape(states, -1)]).ravel()])
+    markov = len(np.unique(views, axis=0)) == states
+    optimum = partial(optimal_return, table, starts) if markov else None
+    return Dynamics(_reset, _step, space, spaces.Discrete(actions), 1, config, optimum=optimum, markov=markov)
+
+
+def from_rule(
+    starts: Sequence[Any],
+    actions: int,
+    rule: Callable[[Any, int], Iterable[Outcome]],
+    space: spaces.Space[Any] | None = None,
+    view: Callable[[Any], Any] = lambda state: state,
+    reward_noise: float = 0,
+) -> Dynamics:
+    """Tabulate the states that `rule(state, action)` reaches. Without a space, a state shows its index."""
+    states, index = list(starts), {state: i for i, state in enumerate(starts)}
+    rows: list[list[tuple[float, int, float, bool]]] = []
+    for state in states:
+        for action in range(actions):
+            rows.append([])
+            for chance, following, reward in rule(state, action):
+                if chance > 0:
+                    if following is not None and following not in index:
+                        index[following] = len(states)
+                        states.append(following)
+                    rows[-1].append((chance, index.get(following, index[state]), reward, following is None))
+    table = np.zeros((len(rows), max(map(len, rows)), 4))
+    for i, row in enumerate(rows):
+        table[i, : len(row)] = row
+    views = np.arange(len(states)) if space is None else np.array([view(state) for state in states], float)
+    shown = space or spaces.Discrete(len(states))
+    return from_table(table.reshape(len(states), actions, -1, 4), views, shown, len(starts), reward_noise)
+
+
+def optimal_return(table: NDArray[Any], starts: int, limit: int) -> float:
+    """By backward induction, so for a policy that knows the time left."""
+    values, following = np.zeros(len(table)), table[..., NEXT].astype(int)
+    for _ in range(limit):
+        returns = table[..., REWARD] + (1 - table[..., ENDS]) * values[following]
+        values = (table[..., CHANCE] * returns).sum(axis=2).max(axis=1)
+    return float(values[:starts].mean())
+
+
+@helper
+def _row(sim: Sim) -> int:
+    width = len(sim.observation) + 4 * len(sim.mask) * int(sim.config[_OUTCOMES])
+    return _ROWS + int(sim.state[0]) * width
+
+
+@helper
+def _enter(sim: Sim, state: float) -> None:
+    sim.state[0] = state
+    row = _row(sim)
+    for i in range(len(sim.observation)):
+        sim.observation[i] = sim.config[row + i]
+
+
+@kernel
+def _reset(sim: Sim) -> None:
+    _enter(sim, np.floor(sim.rng.random() * sim.config[_STARTS]))
+
+
+@kernel
+def _step(sim: Sim) -> tuple[float, int]:
+    config, outcomes = sim.config, int(sim.config[_OUTCOMES])
+    at = _row(sim) + len(sim.observation) + 4 * outcomes * int(sim.action[0])
+    draw = sim.rng.random()
+    for _ in range(outcomes - 1):
+        draw -= config[at + CHANCE]
+        if draw < 0:
+            break
+        at += 4
+    _enter(sim, config[at + NEXT])
+    noise = config[_REWARD_NOISE] * sim.rng.standard_normal() if config[_REWARD_NOISE] else 0.0
+    return config[at + REWARD] + noise, TERMINATED if config[at + ENDS] else RUNNING

@@ -1,0 +1,62 @@
+"""The probe against exact values, and its Markov test against the suite's truth."""
+
+import os
+import threading
+import time
+
+import gymnasium as gym
+import numpy as np
+
+import advisor
+from advisor.study.benchmark import task_name
+from advisor.study.tasks import VARIANTS, suite_tasks
+
+
+class Uncopyable(gym.Wrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.lock = threading.Lock()
+
+
+class Unrepeatable(Uncopyable):
+    def step(self, action):
+        self.unwrapped.np_random.bit_generator.advance(os.urandom(1)[0])
+        return super().step(action)
+
+
+def known_values():
+    for wrap in (gym.Wrapper, Uncopyable, Unrepeatable):
+        errors = []
+        for options in VARIANTS["RandomMDP"]:
+            for states in (100, 400):
+                profile = advisor.probe(wrap(gym.make("advisor/RandomMDP-v0", states=states, **options)))
+                errors.append([profile.values()[name] - options[name] for name in ("entropy", "controllability")])
+        entropy, control = np.abs(errors).max(axis=0)
+        print(f"{wrap.__name__}: worst of {len(errors)} tasks, {entropy:.3f} bits and {control:.3f}", flush=True)
+
+
+def markov_test():
+    wrong, seconds = [], []
+    for source in suite_tasks():
+        truth = not source.make()[0].unwrapped.dynamics.markov
+        started = time.perf_counter()
+        profile = advisor.probe(source.name, env_kwargs=source.kwargs, seed=1)
+        seconds.append(time.perf_counter() - started)
+        if profile.hides_state != truth or profile.hidden_state is None:
+            wrong.append(f"  {task_name(source)}: {profile.hidden_state}")
+    print(f"Markov test: right on {len(seconds) - len(wrong)} of {len(seconds)} tasks", *wrong, sep="\n")
+    print(f"seconds a probe: median {np.median(seconds):.2f}, most {max(seconds):.2f}", flush=True)
+
+
+def timing():
+    cases = [(name, {}) for name in ("CartPole", "MountainCar", "Acrobot", "Pendulum", "FrozenLake", "Taxi")]
+    for name, options in cases + [("advisor/CartPole", {"irrelevant": count}) for count in (20, 200, 2000, 20_000)]:
+        started = time.perf_counter()
+        advisor.probe(name, env_kwargs=options)
+        print(f"{name} {options or ''}: {time.perf_counter() - started:.2f} s", flush=True)
+
+
+if __name__ == "__main__":
+    markov_test()
+    known_values()
+    timing()

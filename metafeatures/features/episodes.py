@@ -1,0 +1,47 @@
+"""The action space, episodes and cost."""
+
+import numpy as np
+
+from metafeatures.samples import Samples, UnmeasurableError
+from metafeatures.walking import Episode
+
+
+def action_dimension(samples: Samples) -> int:
+    """Parts of an action"""
+    return len(samples.action_levels)
+
+
+def continuous_actions(samples: Samples) -> int:
+    """Parts of an action that are continuous"""
+    return int((samples.action_levels == 0).sum())
+
+
+def action_values(samples: Samples) -> int:
+    """Values of the action's discrete parts, added up"""
+    return int(samples.action_levels.sum())
+
+
+def action_bits(samples: Samples) -> float:
+    """log2 of the combinations of those values"""
+    return float(np.log2(np.maximum(samples.action_levels, 1)).sum())
+
+
+def episode_length(samples: Samples) -> float:
+    """Mean steps of an episode of random play"""
+    return float(np.mean([episode.length for episode in _ended(samples)]))
+
+
+def termination_share(samples: Samples) -> float:
+    """Share of those that end before any time limit"""
+    return float(np.mean([episode.terminated for episode in _ended(samples)]))
+
+
+def step_seconds(samples: Samples) -> float:
+    """The cost of one step"""
+    return samples.walk.step_seconds
+
+
+def _ended(samples: Samples) -> list[Episode]:
+    if not samples.walk.ended:
+        raise UnmeasurableError("no episode ended during the probe")
+    return samples.walk.ended

@@ -1,0 +1,67 @@
+"""The size and shape of the state space, and whether observations show all of it."""
+
+import numpy as np
+from scipy.special import entr
+
+from metafeatures.profile import HIDDEN_STATE_GAIN, Note
+from metafeatures.samples import Samples, UnmeasurableError
+
+_BINS = 10
+_APART = 5  # states this many samples apart are taken to be independent
+_MOST_COORDINATES = 1_000
+
+
+def state_dimension(samples: Samples) -> int:
+    """Numbers in an observation; a category counts as one"""
+    return len(samples.walk.levels)
+
+
+def input_count(samples: Samples) -> int:
+    """Numbers in an observation with categories one-hot"""
+    walk = samples.walk
+    return int(np.where(walk.categorical & (walk.levels > 2), walk.levels, 1).sum())
+
+
+def state_bits(samples: Samples) -> float:
+    """log2 of the number of discrete states"""
+    if not samples.walk.levels.all():
+        raise UnmeasurableError("the observations are continuous")
+    return float(np.log2(samples.walk.levels).sum())
+
+
+def effective_dimension(samples: Samples) -> float:
+    """How many uncorrelated inputs would vary as much"""
+    states = samples.spread_steps[0]
+    products = states @ states.T
+    squared = np.mean(products[np.triu_indices(len(states), _APART)] ** 2)  # the correlations' squared sum, unbiased
+    return float(np.clip(products.diagonal().mean() ** 2 / max(squared, 1e-12), 1, states.shape[1]))
+
+
+def smoothness(samples: Samples) -> float:
+    """How near each other neighbouring states stay after a step; 0 is no nearer than any two"""
+    before, after = samples.spread_steps
+    distances = (before**2).sum(axis=1) - 2 * before @ before.T
+    np.fill_diagonal(distances, np.inf)
+    apart = ((after - after[distances.round(9).argmin(axis=1)]) ** 2).mean()
+    return float(np.clip(1 - apart / max(2 * after.var(axis=0).mean(), 1e-12), 0, 1))
+
+
+def coverage(samples: Samples) -> float:
+    """How evenly random play covers each coordinate's values, 0 to 1"""
+    walk, shares = samples.walk, []
+    for j in np.flatnonzero(walk.span > 0)[:: 1 + len(walk.span) // _MOST_COORDINATES]:
+        column, cells = walk.observations[:, j], walk.levels[j] or _BINS
+        places = (column - column.min()) / walk.span[j] * (walk.span[j] + 0.5 if walk.levels[j] else _BINS - 1e-6)
+        shares.append(np.exp(entr(np.unique(places.astype(int), return_counts=True)[1] / len(places)).sum()) / cells)
+    if not shares:
+        raise UnmeasurableError("the observation never changed")
+    return float(np.mean(shares))
+
+
+def hidden_state(samples: Samples) -> tuple[float, Note]:
+    """What the last few steps add to predicting the next; above 0.1 the observation hides something"""
+    gain, estimator = samples.counted_memory_gain, "by counts"
+    if gain is None:
+        errors, estimator = samples.unexplained, "by a smooth model"
+        gain = float(np.clip(max((errors.informed - errors.with_past).max(), errors.reward_lead), 0, 1))
+    return gain, Note(estimator, reason="hidden state found" if gain > HIDDEN_STATE_GAIN else None)
