@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from advisor import suite  # registers the benchmark tasks with Gymnasium
 from advisor.errors import BrokenEnvironmentError, InputError
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ __all__ = [
     "load",
     "probe",
     "recommend",
+    "suite",
     "train",
 ]
 

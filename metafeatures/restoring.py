@@ -87,8 +87,13 @@ class Restorer:
             if anchor.saved is None:
                 return False
         original = self.play(0, _CHECK_STEPS)
-        for _ in range(2):
-            self.restore(anchor)
-            if not np.array_equal(original, self.play(0, _CHECK_STEPS)):
-                return False
+        try:
+            for _ in range(2):
+                self.restore(anchor)
+                if not np.array_equal(original, self.play(0, _CHECK_STEPS)):
+                    return False
+        except Exception as error:
+            if anchor.saved is None or isinstance(error, OutOfAllowanceError):
+                raise
+            return False  # the original took these very steps, so the copy is at fault
         return True

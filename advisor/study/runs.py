@@ -14,7 +14,7 @@ from metafeatures import Allowance
 from metafeatures.walking import random_walk
 
 # Seeds, and the CPU seconds within which a curve's last checkpoint lies. Networks on minibatches need longer.
-_EFFORT, _MINIBATCH_EFFORT = (2, 0.12), (1, 1.3)
+_EFFORT, _MINIBATCH_EFFORT = (2, 0.11), (1, 1.2)
 _HOSTED_EXTRA_SECONDS = 1.5
 _EPISODES, _VALIDATION_STEPS = 30, 3_000
 

@@ -95,8 +95,8 @@ class Design:
         return f"it would need {size / 1e9:,.1f} GB, and a trial may use {limit / 1e9:.1f} GB" if size > limit else None
 
     def is_offered(self, profile: Profile) -> bool:
-        """A history only slows learning where nothing is hidden. A probe that could not tell rules nothing out."""
-        return self.params["history"] == 1 or profile.hides_state or profile.hidden_state is None
+        """A history only slows learning where nothing is hidden."""
+        return self.params["history"] == 1 or profile.hides_state
 
     def require_support(self, profile: Profile, steps: float) -> None:
         if reason := self.objection(profile, steps):

@@ -104,5 +104,5 @@ def test_divergence_is_a_result():
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, advisor.cli; print({'numpy', 'numba', 'gymnasium', 'mlflow'} & set(sys.modules))"
+    code = "import sys, advisor.cli; print({'numba', 'scipy', 'pandas', 'optuna', 'mlflow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

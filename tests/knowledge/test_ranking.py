@@ -37,6 +37,16 @@ def made_up(curve_of, costs):
     return Records(table, pd.DataFrame(runs).assign(diverged=False), pd.DataFrame(tasks))
 
 
+def users_kind(tasks):
+    rich_actions = (tasks["continuous_actions"] > 0) | (tasks["action_dimension"] > 1)
+    return (
+        tasks["state_dimension"].between(4, 100)
+        & (tasks["entropy"] > 0)
+        & (tasks["reward_sparsity"] < 0.9)
+        & rich_actions
+    )
+
+
 def order(ranker, profile=PROFILE, **budget):
     return [prediction.design for prediction in ranker.rank(profile, list(ranker.records.designs["design"]), **budget)]
 
@@ -89,7 +99,11 @@ def test_shipped_records_are_those_of_todays_plan():
     assert set(shipped.designs["design"]) == {design_row(design)["design"] for design in designs()}
     assert set(shipped.tasks["task"]) == set(map(task_name, suite_tasks()))
     assert set(PROFILE.values()) <= set(shipped.tasks.columns)
-    assert len(shipped.tasks) >= 40
+
+
+def test_half_of_the_suite_is_like_users_tasks():
+    """Four to a hundred inputs, noise, a shaped reward, and continuous or composite actions."""
+    assert users_kind(Records.read(SHIPPED).tasks).mean() >= 0.5
 
 
 def test_users_records_join_the_shipped_ones():

@@ -110,3 +110,11 @@ def test_what_cannot_be_measured_is_missing_with_a_reason():
     assert profile.entropy is None
     assert "neither copied nor replayed" in profile.notes["entropy"].reason
     assert profile.noise_share < 0.1 < 0.9 < profile.action_share
+
+
+def test_a_copy_that_fails_is_not_blamed_on_the_environment():
+    class Connected(user_envs.Unpicklable):
+        def __getstate__(self):
+            return vars(self) | {"lock": None}
+
+    assert "replay" in advisor.probe(Connected).notes["entropy"].estimator
