@@ -19,6 +19,7 @@ lint: install
 knowledge: install
 	$(BIN)/advisor benchmark --out build/knowledge
 	mv build/knowledge/*.parquet knowledge_base/data/
+	$(BIN)/python docs/tables.py
 
 peers: install
 	$(BIN)/python benchmarks/speed.py

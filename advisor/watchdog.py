@@ -45,10 +45,10 @@ def beat() -> None:
 @contextmanager
 def watching(timeout: float) -> Iterator[None]:
     """Allow `timeout` seconds between beats. 0 suspends the watch."""
-    if not _report and not (hasattr(signal, "SIGALRM") and threading.current_thread() is threading.main_thread()):
+    outer = _timeout
+    if not (timeout or outer) or not (_report or _alarm_is_usable()):
         yield
         return
-    outer = _timeout
     handler = None if _report else signal.signal(signal.SIGALRM, _raise_hang)
     _arm(timeout)
     try:
@@ -57,6 +57,13 @@ def watching(timeout: float) -> Iterator[None]:
         _arm(outer)
         if handler is not None:
             signal.signal(signal.SIGALRM, handler)
+
+
+def _alarm_is_usable() -> bool:
+    """There is one alarm in a process, and one that the user has set stays theirs."""
+    if not hasattr(signal, "SIGALRM") or threading.current_thread() is not threading.main_thread():
+        return False
+    return bool(_timeout) or not signal.getitimer(signal.ITIMER_REAL)[0]
 
 
 def _arm(timeout: float) -> None:

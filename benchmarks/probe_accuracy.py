@@ -1,11 +1,13 @@
-"""The probe against exact values, and its Markov test against the suite's truth."""
+"""The probe against exact values, and its Markov test against the suite's truth: probe_accuracy.py [PART]..."""
 
 import os
+import sys
 import threading
 import time
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 
 import advisor
 from advisor.study.benchmark import task_name
@@ -48,6 +50,14 @@ def markov_test():
     print(f"seconds a probe: median {np.median(seconds):.2f}, most {max(seconds):.2f}", flush=True)
 
 
+def spread():
+    rows = []
+    for family, variants in VARIANTS.items():
+        seeds = [advisor.probe(f"advisor/{family}", env_kwargs=variants[0], seed=seed).values() for seed in range(3)]
+        rows.append(pd.DataFrame(seeds, dtype=float).std())
+    print("deviation over seeds", pd.DataFrame(rows).agg(["median", "max"]).T.round(2), sep="\n", flush=True)
+
+
 def timing():
     cases = [(name, {}) for name in ("CartPole", "MountainCar", "Acrobot", "Pendulum", "FrozenLake", "Taxi")]
     for name, options in cases + [("advisor/CartPole", {"irrelevant": count}) for count in (20, 200, 2000, 20_000)]:
@@ -57,6 +67,6 @@ def timing():
 
 
 if __name__ == "__main__":
-    markov_test()
-    known_values()
-    timing()
+    for part in (markov_test, known_values, spread, timing):
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            part()

@@ -45,6 +45,9 @@ def branch(task: Probeable, walk: Walk, rng: np.random.Generator, allowance: All
     actions = min(_MOST_ACTIONS, math.prod(levels or _MOST_ACTIONS for levels in task.action_levels.tolist()))
     count = max(_FEWEST_ANCHORS, _MOST_NUMBERS // (actions * _DRAWS * len(walk.levels)))
     count = min(count, ANCHORS // 2 if counted else ANCHORS)
+    affordable = min(allowance.steps_left, allowance.seconds_left / walk.step_seconds)
+    if affordable < 3 * _FEWEST_ANCHORS * actions * _DRAWS:
+        return Branches()
     restorer = Restorer(task, allowance.share(0.6))
     try:
         restorer.choose_method(walk, rng, count, (count + 2 * _LATER_ANCHORS) * actions * _DRAWS)

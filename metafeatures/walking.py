@@ -14,6 +14,7 @@ ANCHORS = 48
 _MOST_STEPS, _VISITS = 30_000, 60  # a thorough walk among discrete states goes on until each pair is seen so often
 _MOST_EPISODES = 1_500
 _FEW_LEVELS = 32  # a wider range of whole numbers is believed only if play covers a fifth of it
+_SEEDING_SECONDS = 3e-4  # about what seeding adds to a reset, and training does not pay
 _MOST_NUMBERS = 10_000_000
 
 
@@ -130,7 +131,9 @@ def random_walk(task: Probeable, rng: np.random.Generator, allowance: Allowance,
     while goes_on() and len(episodes) < _MOST_EPISODES:
         seed, first = int(rng.integers(2**31)), len(steps)
         actions = action_stream(seed)  # so that the seed alone replays the episode
+        started = time.perf_counter()
         seen.append(task.reset(seed))
+        seconds += max(time.perf_counter() - started - _SEEDING_SECONDS, 0)
         total, terminated, truncated = 0.0, False, False
         while len(steps) == first or (goes_on() and not (terminated or truncated)):
             slot = int(rng.random() * (len(steps) + 1))  # reservoir sampling: the walk's length is not known

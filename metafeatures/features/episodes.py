@@ -37,7 +37,7 @@ def termination_share(samples: Samples) -> float:
 
 
 def step_seconds(samples: Samples) -> float:
-    """The cost of one step"""
+    """The cost of one step, with its share of the resets"""
     return samples.walk.step_seconds
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import textwrap
@@ -143,6 +144,12 @@ def test_a_hang_in_the_users_own_process_is_an_error():
 
     with pytest.raises(advisor.BrokenEnvironmentError, match=r"did not answer for 0\.3 s.* episode 1, step 1"):
         advisor.probe(Stuck, step_timeout=0.3)
+
+
+def test_the_users_own_alarm_is_left_running():
+    signal.setitimer(signal.ITIMER_REAL, 1000)
+    advisor.probe(_Homing)
+    assert signal.setitimer(signal.ITIMER_REAL, 0)[0] > 900
 
 
 def test_a_slow_environment_says_how_little_the_result_rests_on():

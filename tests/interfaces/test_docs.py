@@ -1,0 +1,41 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import advisor
+from docs.tables import DOCS, refreshed
+from metafeatures import FEATURES
+
+
+def blocks(page, language):
+    return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", sorted(DOCS.glob("*.md")), ids=lambda page: page.name)
+def test_generated_tables_are_current(page):
+    """If this fails, run `python docs/tables.py`."""
+    text = page.read_text(encoding="utf-8")
+    assert refreshed(text) == text
+
+
+def test_every_feature_is_defined():
+    text = (DOCS / "metafeatures.md").read_text(encoding="utf-8")
+    assert not [name for name in FEATURES if f"`{name}`" not in text]
+
+
+def test_the_references_examples_run():
+    names = {}
+    exec(blocks("reference.md", "python")[0], names)
+    assert names["action"] in (0, 1, 2)
+    Path("design.yaml").write_text(blocks("reference.md", "yaml")[0])
+    assert advisor.train("design.yaml").design.params["alpha"] == 0.1
+
+
+def test_the_notebook_runs():
+    names = {}
+    for cell in json.loads((DOCS.parent / "notebooks/quick_start.ipynb").read_text())["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert len(names["result"].trials) > 0
