@@ -1,6 +1,6 @@
 """What a result's reader must be told beside its score."""
 
-import statistics
+import math
 from typing import TYPE_CHECKING
 
 from advisor.trials.scoring import Score
@@ -45,10 +45,11 @@ def tuning_notes(task: Task, outcome: "Outcome", ranking: list["Advice"], budget
 
 
 def _beats_random(task: Task, score: Score) -> bool:
+    """A few long random episodes give so wide an interval that beating them all must count too."""
     random = Score(task.random_returns)
-    return (
-        not (score.ci95 and random.returns) or score.ci95[0] > (random.ci95 or [statistics.fmean(random.returns)])[-1]
-    )
+    if not (score.ci95 and random.returns):
+        return True
+    return score.ci95[0] > min(max(random.returns), random.ci95[1] if random.ci95 else math.inf)
 
 
 def _amount(budget: Budget, amount: float) -> str:

@@ -14,11 +14,11 @@ from tests.support import command, command_json, play, refusal
 def test_the_main_job():
     from mlflow import MlflowClient
 
-    result = command_json("recommend", "--env", "MountainCar", "--steps", 40_000_000, "--workers", 2)
+    result = command_json("recommend", "--env", "MountainCar", "--steps", 8_000_000, "--workers", 2)
     policy = advisor.load(result["policy"])
     assert play(policy, gym.make("MountainCar-v0"), 100) >= -110
     assert result["best"]["ci95"][0] < result["best"]["mean_return"] < result["best"]["ci95"][1]
-    assert result["env_steps"] <= 40_000_000
+    assert result["env_steps"] <= 8_000_000
     scores = [advice["score"] for advice in result["ranking"] if advice["score"] is not None]
     assert scores == sorted(scores, reverse=True)
 
@@ -32,8 +32,7 @@ def test_the_main_job():
     )
     assert {run.info.status for run in [parent, *children]} == {"FINISHED"}
     assert {run.data.tags["stage"] for run in children} == {"race", "search", "confirm"}
-    searched = [run for run in children if run.data.tags["stage"] == "search"]
-    assert all(len({run.data.params.get(name) for run in searched}) > 5 for name in ("alpha", "lambda", "epsilon"))
+    assert len({str(run.data.params) for run in children}) == len(children)
     assert len(client.get_metric_history(children[0].info.run_id, "mean_return")) > 1
     assert (parent.data.metrics["entropy"], parent.data.params["learner"]) == (0, result["best"]["learner"])
     files = {file.path for file in client.list_artifacts(result["run_id"])}

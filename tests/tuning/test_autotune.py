@@ -31,6 +31,13 @@ def test_every_step_counts_against_the_budget(steps):
     assert 0.5 * steps < result.env_steps == Path("steps").stat().st_size <= steps
 
 
+def test_the_search_varies_alpha_lambda_epsilon_and_the_resolution():
+    result = advisor.autotune("MountainCar", steps=40_000_000, learner="sarsa", approximator="tiles", track=False)
+    searched = result.trials.query("stage == 'search'")
+    assert (searched[["alpha", "lambda", "epsilon", "resolution"]].nunique() > 5).all()
+    assert result.mean_return >= -110
+
+
 def test_restrictions_hold_in_every_trial():
     params = {"lambda": 0.5, "alpha": "0.05..0.1"}
     result = advisor.autotune(
