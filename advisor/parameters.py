@@ -1,6 +1,7 @@
 """A parameter's one declaration, from which validation, the search space and the listings derive."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -40,6 +41,9 @@ class Parameter:
             if not isinstance(value, bool):
                 raise InputError(f"{self.name} must be true or false, not {value!r}.")
             return value
+        if isinstance(value, str):
+            with suppress(ValueError):  # a number in quotes
+                value = float(value)
         if self.words and (isinstance(value, str) or self.high == math.inf):
             if str(value).lower() not in self.words:
                 raise unknown(self.name, value, self.words)

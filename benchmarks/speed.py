@@ -7,7 +7,8 @@ import itertools
 import os
 import sys
 import time
-from functools import cache
+import timeit
+from functools import cache, partial
 
 import envs
 import numpy as np
@@ -15,6 +16,7 @@ from peers import HERE, run_peer
 from scipy.linalg.blas import sgemm
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import advisor
 from advisor import Design
 from advisor.tasks.source import find
 from advisor.trials.task import Bench, survey
@@ -117,6 +119,13 @@ def hosting_cost():
         print(f"hosting 8 inputs and {'Box' if continuous else 'Discrete'} actions: {extra:.2f} µs a step", flush=True)
 
 
+def acting_cost():
+    for design in (SARSA, Design("ppo", "mlp")):
+        policy, observation = advisor.train(design, "MountainCar", steps=100), np.zeros(2, np.float32)
+        seconds = min(timeit.repeat(partial(policy.predict, observation), number=10_000, repeat=3))
+        print(f"Policy.predict, {design.pair}: {100 * seconds:.1f} µs", flush=True)
+
+
 def main(words):
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     threadpool_limits(1)
@@ -124,6 +133,7 @@ def main(words):
     print(f"sgemm, 512 × 512: {sgemm_flops() / 1e9:.0f} GFLOP/s ({kernels} kernels)")
     if not words or "hosting" in words:
         hosting_cost()
+        acting_cost()
     for name, design, env, steps, peers in rows():
         if words and not any(word in name for word in words):
             continue

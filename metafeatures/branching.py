@@ -56,13 +56,11 @@ def branch(task: Probeable, walk: Walk, rng: np.random.Generator, allowance: All
     if not restorer.method:
         return Branches(reason="the environment can be neither copied nor replayed from a seed")
     thorough, later = bool(walk.levels.all()) and not counted, restorer.anchors[:_LATER_ANCHORS]
-    fans = _while_allowed(_fan(restorer, anchor, rng, thorough) for anchor in restorer.anchors)
+    fans = _while_allowed(filter(None, (_fan(restorer, anchor, rng, thorough) for anchor in restorer.anchors)))
     restorer.allowance = allowance.share(0.6)
     rollouts = _while_allowed(_rollouts(restorer, anchor, rng) for anchor in later)
     restorer.allowance = allowance
-    next_fans = _while_allowed(
-        anchor and _fan(restorer, anchor, rng, False) for anchor in map(restorer.successor, later)
-    )
+    next_fans = _while_allowed(_next_fans(restorer, later, rng))
     return Branches(fans, next_fans, rollouts, restorer.method)
 
 
@@ -90,19 +88,32 @@ def _futures(restorer: Restorer, anchor: Anchor, actions: list[Array], seeds: Ar
     return [[future(action, seed) for seed in row] for action, row in zip(actions, seeds.tolist(), strict=True)]
 
 
-def _fan(restorer: Restorer, anchor: Anchor, rng: np.random.Generator, thorough: bool) -> Fan:
-    """A thorough fan draws more where it finds chance, as Shannon's entropy needs."""
+def _fan(restorer: Restorer, anchor: Anchor, rng: np.random.Generator, thorough: bool) -> Fan | None:
+    """None where replays drift, which would pass for chance. A thorough fan draws more where it finds chance."""
     observation, actions = restorer.restore(anchor), _some_actions(restorer.task, rng)
 
-    def draw(count: int) -> Array:
-        return np.array(_futures(restorer, anchor, actions, rng.integers(2**31, size=(len(actions), count)), 1))[
-            :, :, 0
-        ]
+    def draw(actions: list[Array], seeds: Array) -> Array:
+        return np.array(_futures(restorer, anchor, actions, seeds, 1))[:, :, 0]
 
-    drawn = draw(_DRAWS)
-    if thorough and (drawn[..., :REWARD] != drawn[:, :1, :REWARD]).any():
-        drawn = np.hstack([drawn, draw(_MORE_DRAWS)])
+    drawn = draw(actions, seeds := rng.integers(2**31, size=(len(actions), _DRAWS)))
+    varied = np.flatnonzero((drawn[..., :REWARD] != drawn[:, :1, :REWARD]).any(axis=(1, 2)))[:1]
+    if (
+        len(varied)
+        and anchor.saved is None
+        and not np.array_equal(draw([actions[varied[0]]], seeds[varied]), drawn[varied])
+    ):
+        return None
+    if len(varied) and thorough:
+        drawn = np.hstack([drawn, draw(actions, rng.integers(2**31, size=(len(actions), _MORE_DRAWS)))])
     return Fan(observation, np.dstack([drawn[..., :REWARD], drawn[..., TERMINATED]]), drawn[..., REWARD])
+
+
+def _next_fans(restorer: Restorer, anchors: list[Anchor], rng: np.random.Generator) -> Iterator[Fan | None]:
+    for successor in map(restorer.successor, anchors):
+        if successor is None:
+            yield None
+        elif fan := _fan(restorer, successor, rng, thorough=False):
+            yield fan
 
 
 def _rollouts(restorer: Restorer, anchor: Anchor, rng: np.random.Generator) -> Array:

@@ -27,7 +27,8 @@ class Design:
     params: Params = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        check_names([self.learner], [self.approximator])
+        object.__setattr__(self, "learner", known_name("learner", self.learner))
+        object.__setattr__(self, "approximator", known_name("approximator", self.approximator))
         declared = parameters_of(self.learner, self.approximator)
         if not isinstance(self.params, dict):
             raise InputError(f"params must map names to values, not be {self.params!r:.80}.")
@@ -65,10 +66,9 @@ class Design:
 
     def changed(self, learner: str | None, approximator: str | None, params: Params) -> "Design":
         """Another learner or approximator keeps the parameters that it shares."""
-        pair = learner or self.learner, approximator or self.approximator
-        check_names([pair[0]], [pair[1]])
-        shared = {name: value for name, value in self.params.items() if name in parameters_of(*pair)}
-        return Design(*pair, shared | params)
+        other = Design(learner or self.learner, approximator or self.approximator)
+        shared = {name: value for name, value in self.params.items() if name in other.params}
+        return other.with_params(shared | params)
 
     def to_data(self) -> dict[str, Any]:
         return {"learner": self.learner, "approximator": self.approximator, "params": dict(self.params)}
@@ -116,11 +116,12 @@ def all_pairs() -> list[tuple[str, str]]:
     return [(learner, approximator) for learner in LEARNERS for approximator in approximators_of(learner)]
 
 
-def check_names(learners: list[str], approximators: list[str]) -> None:
-    for kind, names, known in (("learner", learners, LEARNERS), ("approximator", approximators, APPROXIMATORS)):
-        for name in names:
-            if not isinstance(name, str) or name not in known:
-                raise unknown(kind, name, known)
+def known_name(kind: str, name: object) -> str:
+    """A learner's or approximator's name, in any letter case."""
+    known = list(LEARNERS if kind == "learner" else APPROXIMATORS)
+    if str(name).lower() not in known:
+        raise unknown(kind, name, known)
+    return str(name).lower()
 
 
 @cache

@@ -61,15 +61,15 @@ def rank(ranker: Ranker, task: Task, space: SearchSpace, steps: float, seconds: 
         for row in ranker.records.designs.to_dict("records")
         if (row["learner"], row["approximator"]) in pairs
     }
-    offered = [name for name, design in recorded.items() if design.is_offered(task.profile)]
-    predictions = ranker.rank(task.profile, offered, steps, seconds, task.step_seconds)
+    allowed = {name: space.narrowed(design) for name, design in recorded.items() if design.is_offered(task.profile)}
+    supported = [name for name, design in allowed.items() if not design.objection(task.profile, most_steps)]
+    predictions = ranker.rank(task.profile, supported, steps, seconds, task.step_seconds)
     order = {prediction.design: place for place, prediction in enumerate(portfolio(predictions))}
     ranking = []
     for p in predictions:
-        design = space.narrowed(recorded[p.design])
+        design = allowed[p.design]
         reasons = p.reasons + ["its record is for other values of your parameters"] * (design != recorded[p.design])
         ranking.append(Advice(design, p.score, reasons, p.steps_to_learn, p.seconds_per_step, order[p.design]))
-    ranking = [advice for advice in ranking if not advice.design.objection(task.profile, most_steps)]
     ranked = {(advice.learner, advice.approximator) for advice in ranking}
     unrecorded = [space.narrowed(Design(*pair)) for pair in pairs if pair not in ranked]
     reason = "the knowledge base has no record of it"

@@ -5,7 +5,7 @@ from typing import Any
 
 from advisor.errors import InputError, unknown
 from advisor.parameters import Parameter, Params, Span
-from advisor.trials.design import Design, all_pairs, check_names, parameters_of
+from advisor.trials.design import Design, all_pairs, known_name, parameters_of
 from metafeatures import Profile
 
 
@@ -23,14 +23,15 @@ class SearchSpace:
 
     def pairs(self) -> list[tuple[str, str]]:
         """Those that have every parameter named."""
-        check_names(self.learners, self.approximators)
+        learners = [known_name("learner", name) for name in self.learners]
+        approximators = [known_name("approximator", name) for name in self.approximators]
         named = [
             (learner, approximator)
             for learner, approximator in all_pairs()
-            if learner in (self.learners or [learner]) and approximator in (self.approximators or [approximator])
+            if learner in (learners or [learner]) and approximator in (approximators or [approximator])
         ]
         if not named:
-            parameters_of(self.learners[0], self.approximators[0])  # raises, with the reason
+            parameters_of(learners[0], approximators[0])  # raises, with the reason
         known = dict.fromkeys(name for pair in named for name in parameters_of(*pair))
         for name in self.params:
             if name not in known:

@@ -112,3 +112,9 @@ def test_users_records_join_the_shipped_ones():
     ranking = advisor.recommend(env, env_kwargs={"size": 4}, knowledge="mine")
     assert ranking[0].score > 0.9
     json.dumps([advice.to_data() for advice in ranking], allow_nan=False)
+
+
+@pytest.mark.parametrize("env", ["MountainCar", "Pendulum", "FrozenLake"])
+def test_the_race_is_ordered_among_the_designs_that_can_run(env):
+    places = [advice.race_order for advice in advisor.recommend(env, steps=600) if advice.score is not None]
+    assert places[0] == 0 and sorted(places) == list(range(len(places)))

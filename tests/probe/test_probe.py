@@ -118,3 +118,16 @@ def test_a_copy_that_fails_is_not_blamed_on_the_environment():
             return vars(self) | {"lock": None}
 
     assert "replay" in advisor.probe(Connected).notes["entropy"].estimator
+
+
+def test_replays_that_drift_in_some_states_do_not_pass_for_chance():
+    class Drifting(user_envs.Unpicklable):
+        """Like a physics engine whose contacts depend on earlier episodes."""
+
+        calls = 0
+
+        def _push(self, action):
+            self.calls += 1
+            return super()._push(action) + (0.5 * np.sin(self.calls) if self.steps == 19 else 0)
+
+    assert {advisor.probe(Drifting, seed=seed).entropy for seed in range(4)} - {None} == {0}

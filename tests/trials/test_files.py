@@ -26,6 +26,7 @@ def read(content):
         CLEAN.replace("2000", "2_000").replace("10", "010"),
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace("sarsa", "SARSA").replace("0.001", "'0.001'"),
         f"---\n# mine\n{CLEAN}seed:\n",
     ],
 )
