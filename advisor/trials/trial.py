@@ -53,6 +53,8 @@ class Trial:
         sim, run = bench.start(task, derive_seed(self.seed, TRAINING, self.steps)), learner.kernels[0]
         run(sim, adapter, agent, 0)  # the one call that has its types checked
         run_unchecked = run.compile()
+        if allowance.steps_left < np.inf:  # at once, since growing means copying, and untouched pages cost nothing
+            agent = learner.reserve(agent, int(allowance.steps_left))
 
         def advance(steps: int) -> bool:
             nonlocal agent
