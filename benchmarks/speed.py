@@ -104,7 +104,7 @@ def flops_per_step(design, agent):
     if design.learner == "dqn":
         return passes(agent.online)[0] + sum(passes(agent.online)) * params["batch_size"] / params["train_freq"]
     forward, both = passes(agent.critics[0].online)
-    return params["batch_size"] * (sum(passes(agent.actor)) + 2 * (3 * forward + both))
+    return params["batch_size"] * (sum(passes(agent.actor)) + 2 * (2.5 * forward + both))
 
 
 def hosting_cost():

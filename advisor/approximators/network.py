@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
-from advisor.kernels import Floats, Indices, Ints, helper, kernel
+from advisor.kernels import Bools, Floats, Indices, Ints, helper, kernel
 from advisor.kernels.blas import matmul
 from advisor.kernels.vectormath import add_scaled, copy, dot, tanh
 
@@ -97,6 +97,22 @@ def backward(network: Network, inputs: Floats, rows: int, input_gradient: Floats
                 _scale_by_slope(next_delta, below, layout[-1])
             delta = next_delta
         weights_end, hidden_end = weights_start, hidden_start
+
+
+@kernel
+def keep_rows(network: Network, rows: int, kept: Bools) -> int:
+    """After `forward`, close up the hidden activations so that `backward` runs on these rows alone. Count them."""
+    source = target = count = 0
+    for layer in range(1, len(network.layout) - 2):
+        width = width_of(network.layout, layer)
+        for row in range(rows):
+            if kept[row]:
+                copy(network.hidden[source : source + width], network.hidden[target:])
+                target += width
+            source += width
+    for row in range(rows):
+        count += kept[row]
+    return count
 
 
 @helper

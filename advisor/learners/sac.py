@@ -17,11 +17,12 @@ from advisor.approximators.network import (
     batch_network,
     follow,
     forward,
+    keep_rows,
     new_adam,
     weight_gradient,
 )
-from advisor.kernels import Floats, Rng, helper, kernel
-from advisor.kernels.vectormath import copy, tanh
+from advisor.kernels import Bools, Floats, Rng, helper, kernel
+from advisor.kernels.vectormath import copy, fill, tanh
 from advisor.learners import experience as memory
 from advisor.learners.distributions import HALF_LOG_TWO_PI, ORDERED_ACTIONS, explore_by_sampling, log_deviation, sample
 from advisor.learners.experience import Batch, Experience, begin_episode, note_state, replay, store
@@ -48,7 +49,8 @@ class Critic(NamedTuple):
     online: Network
     target: Network  # shares the online network's buffers
     adam: Adam
-    input_gradient: Floats
+    is_least: Bools  # for each row of the batch
+    input_gradient: Floats  # of those rows
 
 
 class SacAgent(NamedTuple):
@@ -76,7 +78,8 @@ def _build(plan: Blueprint) -> SacAgent:
     def critic() -> Critic:
         q = build_mlp(params, inputs + actions, 1, plan.rng)
         online, slopes = batch_network(q.layout, q.weights, rows), np.zeros(rows * (inputs + actions), f32)
-        return Critic(online, online._replace(weights=q.weights.copy()), new_adam(len(q.weights), rate), slopes)
+        target = online._replace(weights=q.weights.copy())
+        return Critic(online, target, new_adam(len(q.weights), rate), np.zeros(rows, bool), slopes)
 
     word, _, start = str(params["ent_coef"]).partition("_")
     temperature = float(start or 1) if word == "auto" else params["ent_coef"]
@@ -150,17 +153,24 @@ def actor_gradients(agent: SacAgent) -> None:
     for critic in agent.critics:
         forward(critic.online, pairs, count)
     for i in range(count):
-        first.online.output_gradient[i] = first.online.outputs[i] <= second.online.outputs[i]
-        second.online.output_gradient[i] = 1 - first.online.output_gradient[i]
-    for critic in agent.critics:
-        backward(critic.online, pairs, count, critic.input_gradient)
+        first.is_least[i] = first.online.outputs[i] <= second.online.outputs[i]
+        second.is_least[i] = not first.is_least[i]
+    for critic in agent.critics:  # each row's gradient goes through one critic only, which halves the work
+        fill(critic.online.output_gradient, 1)
+        rows = keep_rows(critic.online, count, critic.is_least)
+        if rows > 0:
+            backward(critic.online, pairs, rows, critic.input_gradient)
+    first_rows = 0
     agent.log_temperature[1] = -agent.target_entropy
     for i in range(count):
         agent.log_temperature[1] -= agent.log_probabilities[i] / count
+        slopes = first.input_gradient if first.is_least[i] else second.input_gradient
+        row = first_rows if first.is_least[i] else i - first_rows
+        first_rows += first.is_least[i]
         for j in range(actions):
             at, mean, spread = (i + 1) * width - actions + j, 2 * i * actions + j, (2 * i + 1) * actions + j
             slope, logarithm = 1 - pairs[at] * pairs[at], log_deviation(actor.outputs[spread])
-            value_slope = first.input_gradient[at] + second.input_gradient[at]
+            value_slope = slopes[(row + 1) * width - actions + j]
             through_mean = slope * (2 * temperature * pairs[at] / (slope + _TINY) - value_slope)
             through_spread = through_mean * np.exp(f32(logarithm)) * agent.noise[i * actions + j] - temperature
             actor.output_gradient[mean] = through_mean / count

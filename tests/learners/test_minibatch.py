@@ -139,7 +139,9 @@ def test_sac_descends_its_three_losses():
         assert_gradient(
             q.gradient, lambda w, q=q: np.mean((mlp(q.layout, w, pairs)[:, 0] - targets) ** 2) / 2, q.weights
         )
+    onlines[1].weights[-1] += np.median(onlines[0].outputs - onlines[1].outputs)  # so that each is least somewhere
     sac.actor_gradients(agent)
+    assert 0 < agent.critics[0].is_least.mean() < 1
     assert_gradient(
         agent.actor.gradient,
         lambda w: -soft_value(w, rows.inputs[picked], noise[1], onlines)[0].mean(),
