@@ -1,6 +1,6 @@
 """What a result's reader must be told beside its score."""
 
-import math
+import statistics
 from typing import TYPE_CHECKING
 
 from advisor.trials.scoring import Score
@@ -45,11 +45,11 @@ def tuning_notes(task: Task, outcome: "Outcome", ranking: list["Advice"], budget
 
 
 def _beats_random(task: Task, score: Score) -> bool:
-    """A few long random episodes give so wide an interval that beating them all must count too."""
-    random = Score(task.random_returns)
-    if not (score.ci95 and random.returns):
+    """By one standard error: the probe may see so few episodes that their 95% interval holds any return."""
+    random = task.random_returns
+    if not (score.ci95 and random):
         return True
-    return score.ci95[0] > min(max(random.returns), random.ci95[1] if random.ci95 else math.inf)
+    return score.ci95[0] > statistics.fmean(random) + statistics.pstdev(random) / len(random) ** 0.5
 
 
 def _amount(budget: Budget, amount: float) -> str:

@@ -68,3 +68,11 @@ def test_durations(text, seconds):
 def test_bad_durations(text):
     with pytest.raises(advisor.InputError):
         parse_duration(text)
+
+
+def test_says_so_when_nothing_beats_a_random_policy():
+    class Adrift(_Homing):
+        def _reward(self):
+            return 1.0
+
+    assert "random policy" in advisor.autotune(Adrift, steps=1_000_000, learner="sarsa", track=False).notes[-1]
