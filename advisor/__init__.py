@@ -8,7 +8,8 @@ from advisor.errors import BrokenEnvironmentError, InputError
 
 if TYPE_CHECKING:
     from advisor.api.advising import autotune, recommend
-    from advisor.api.training import evaluate, probe, train
+    from advisor.api.estimating import estimate_values
+    from advisor.api.training import evaluate, probe, run_trial, train
     from advisor.reporting.recommendation import Recommendation
     from advisor.trials.design import Design
     from advisor.trials.policy import Policy, load
@@ -20,10 +21,12 @@ __all__ = [
     "Policy",
     "Recommendation",
     "autotune",
+    "estimate_values",
     "evaluate",
     "load",
     "probe",
     "recommend",
+    "run_trial",
     "suite",
     "train",
 ]
@@ -31,7 +34,8 @@ __all__ = [
 # Imported on first use, so that `advisor --help` and a program that only loads a policy start quickly.
 _HOMES = {
     "api.advising": ("autotune", "recommend"),
-    "api.training": ("evaluate", "probe", "train"),
+    "api.training": ("evaluate", "probe", "run_trial", "train"),
+    "api.estimating": ("estimate_values",),
     "reporting.recommendation": ("Recommendation",),
     "trials.design": ("Design",),
     "trials.policy": ("Policy", "load"),

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -34,6 +34,11 @@ class Parameter:
     high: float = math.inf
     search: Span | tuple[Any, ...] | None = None
     words: tuple[str, ...] = ()  # the valid strings; beside a finite `high`, numbers are valid too
+    needs: dict[str, str] = field(default_factory=dict)  # for some words, the kind of approximator that they need
+    when: tuple[str, ...] = ()  # another parameter, then those of its values under which this one has any effect
+
+    def matters(self, params: Params) -> bool:
+        return not self.when or params[self.when[0]] in self.when[1:]
 
     def checked(self, value: Any) -> Any:
         """`value` in this parameter's own type, or an error that names what is valid."""

@@ -3,15 +3,21 @@
 import json
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
 
 from advisor import Design
+from advisor.adapters.scaling import earned_in_all
+from advisor.learners import LEARNERS
 from advisor.tasks.actions import action_reader, action_units, to_users_units
+from advisor.tasks.simulator import RUNNING, STATUS
 from advisor.tasks.source import find
 from advisor.tasks.spaces import describe
+from advisor.trials.design import all_pairs
 from advisor.trials.task import Bench, survey
 from advisor.trials.trial import Trial
 from metafeatures import Allowance
@@ -19,8 +25,8 @@ from metafeatures import Allowance
 USER_ENVS = Path(__file__).with_name("user_envs.py")
 
 
-def opened(env, **options):
-    bench = Bench(find(env, **options))
+def opened(env, env_kwargs=None, **options):
+    bench = Bench(find(env, env_kwargs, **options))
     return bench, survey(bench, seed=0, steps=3000, thorough=False)
 
 
@@ -105,8 +111,46 @@ def quick(learner, approximator="mlp"):
     replayed = {"gamma": 0.9, "learning_rate": 2e-3, "batch_size": 32, "net_arch": [32, 32], "train_freq": 4}
     params = {
         "policy-search": {},
+        "off-policy-monte-carlo": {"gamma": 0.5},
+        "vaps": {"gamma": 0.9, "beta": 0.95},
         "ppo": {"gamma": 0.9, "n_steps": 512},
         "dqn": replayed | {"target_update_interval": 300},
         "sac": replayed | {"ordered_actions": True},
     }
     return Design(learner, approximator, params.get(learner, {"gamma": 0.9}))
+
+
+def covering_pairs():
+    """Few pairs that hold each learner and each approximator."""
+    left, chosen, used = all_pairs(), [], Counter()
+    while left:
+        rarity = Counter(name for pair in left for name in pair)
+        chosen.append(min(left, key=lambda pair: (used[pair[0]] + used[pair[1]], sum(map(rarity.get, pair)))))
+        used.update(chosen[-1])
+        left = [pair for pair in left if not (used[pair[0]] and used[pair[1]])]
+    return chosen
+
+
+def online(design, opened_task, seed, episodes=np.inf, steps=np.inf, prepare=lambda _agent: None):
+    """Train one step at a time. Return each step's reward and action, where the episodes ended, and the agent."""
+    bench, task = opened_task
+    (adapter, agent), sim = Trial(design, seed, 10**4).begin(task), bench.start(task, seed)
+    run, totals, actions, ends = LEARNERS[design.learner].kernels[0].compile(), [0.0], [], []
+    prepare(agent)
+    while len(ends) < episodes and len(actions) < steps:
+        run(sim, adapter, agent, 1)
+        totals.append(earned_in_all(adapter.rewards)), actions.append(sim.action[0])
+        if sim.clock[STATUS] != RUNNING:
+            ends.append(len(actions))
+    return SimpleNamespace(
+        rewards=np.diff(totals),
+        actions=np.array(actions),
+        lengths=np.diff([0, *ends]),
+        returns=np.diff(np.array(totals)[[0, *ends]]),
+        agent=agent,
+    )
+
+
+def agrees(samples, mean, deviation, slack=1.0):
+    """Within four standard errors of a published mean, given the deviation of one run."""
+    assert abs(np.mean(samples) - mean) <= slack * 4 * deviation / np.sqrt(len(samples)), (np.mean(samples), mean)

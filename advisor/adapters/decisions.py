@@ -25,11 +25,22 @@ class Decoder(NamedTuple):
     allowed: Bools  # one flag for each output of the heads
     decision: Floats
     action: Doubles  # the last one
+    chances: Floats  # room for those of one head
 
 
 def build_decoder(levels: Ints, heads: Ints, grid: DoubleTable, masked: bool, squashes: bool) -> Decoder:
     allowed, decision = np.ones(np.maximum(heads, 1).sum(), bool), np.zeros(len(heads), np.float32)
-    return Decoder(levels, heads, grid, masked, squashes, allowed, decision, np.zeros(len(levels)))
+    return Decoder(
+        levels,
+        heads,
+        grid,
+        masked,
+        squashes,
+        allowed,
+        decision,
+        np.zeros(len(levels)),
+        np.zeros(heads.max(), np.float32),
+    )
 
 
 def action_grid(levels: Ints, points: int) -> DoubleTable:

@@ -33,7 +33,7 @@ class RewardScaler(NamedTuple):
     state: Doubles
 
 
-_GAIN, _EARNED, _RETURN, _COUNT, _MEAN, _VARIANCE, _LARGEST = range(7)
+_GAIN, _EARNED, _RETURN, _COUNT, _MEAN, _VARIANCE, _LARGEST, _TOTAL = range(8)
 
 
 def build_coder(scales: Scales, categorical: Bools, scaling: str, boxed: bool) -> tuple[Coder, Ints, Bools]:
@@ -105,7 +105,7 @@ def track_moments(coder: Coder, values: Doubles) -> None:
 
 def build_reward_scaler(scales: Scales, scaling: str, gamma: float) -> RewardScaler:
     gain = 1.0 if scaling == "none" else 1 / scales.reward if scales.reward else 0.0
-    return RewardScaler(scaling == "running", gamma, np.array([gain, 0, 0, 1, 0, 1, 1], np.float64))
+    return RewardScaler(scaling == "running", gamma, np.array([gain, 0, 0, 1, 0, 1, 1, 0], np.float64))
 
 
 @helper
@@ -114,6 +114,7 @@ def earn(scaler: RewardScaler, reward: float, first: bool) -> None:
     if first:
         scaler.state[_EARNED] = scaler.state[_RETURN] = 0
     scaler.state[_EARNED] += reward
+    scaler.state[_TOTAL] += reward
 
 
 @helper
@@ -137,3 +138,13 @@ def scaled_reward(scaler: RewardScaler) -> float:
 @helper
 def largest_reward(scaler: RewardScaler) -> float:
     return scaler.state[_LARGEST]
+
+
+def reward_gain(scaler: RewardScaler) -> float:
+    """A learner's unit of reward, per unit of the user's."""
+    return float(scaler.state[_GAIN] / np.sqrt(scaler.state[_VARIANCE])) or 1.0
+
+
+def earned_in_all(scaler: RewardScaler) -> float:
+    """In the user's units."""
+    return float(scaler.state[_TOTAL])

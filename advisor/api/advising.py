@@ -1,6 +1,5 @@
 """The main job: probe, rank and tune."""
 
-import statistics
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -171,7 +170,7 @@ def _probe_and_rank(
     task: Task = workers.call(source, survey, seed, *budget.limits(share))
     budget.env_steps += task.survey_steps
     result = Recommendation(source.name, task.profile, rank(ranker, task, space, *budget.limits(run)))
-    result.random_return = statistics.fmean(task.random_returns) if task.random_returns else None
+    result.random_return = task.random_return
     result.env_steps, result.notes = budget.env_steps, task.notes + ([workers.note] if workers.note else [])
     return task, result
 

@@ -3,26 +3,31 @@
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from advisor.adapters.scales import Scales
 from advisor.errors import InputError
 from advisor.parameters import Params
 from advisor.reporting.caveats import cap_notes
+from advisor.suite.dynamics import Counterexample
 from advisor.tasks.source import Source, find
 from advisor.trials.design import Design
+from advisor.trials.following import DEFAULT_STEPS, follow
 from advisor.trials.policy import Policy, load
 from advisor.trials.recipe import Recipe, read_recipe, whole_number
 from advisor.trials.scoring import Score, score
+from advisor.trials.stability import Point
 from advisor.trials.task import Bench, Task, survey
 from advisor.trials.trial import SCORING, Trial, derive_seed
 from advisor.tuning.budget import Budget
 from advisor.tuning.space import SearchSpace
 from advisor.tuning.workers import Workers
 from advisor.watchdog import DEFAULT_TIMEOUT
-from metafeatures import Allowance, Profile
+from metafeatures import Profile
 
-DEFAULT_STEPS = 200_000
+if TYPE_CHECKING:
+    import pandas as pd
+
 PROBE_SECONDS = 10.0  # only a slow environment gets near it
 _SCORE_EPISODES, _SCORE_SECONDS = 100, 10.0
 
@@ -52,13 +57,29 @@ def train(
     step_timeout: float = DEFAULT_TIMEOUT,
 ) -> Policy:
     """Train one design, or rebuild the policy of a `design.yaml`. Arguments override the file."""
-    recipe = Recipe(design) if isinstance(design, Design) else read_recipe(Path(design))
-    recipe, source = overridden(recipe, env, env_kwargs, max_episode_steps, step_timeout, seed)
+    recipe, source = overridden(_recipe(design), env, env_kwargs, max_episode_steps, step_timeout, seed)
     with Workers(0) as workers:
-        policy = train_recipe(workers, source, recipe, steps, budget).policy
+        policy = train_recipe(workers, source, recipe, steps, budget, with_curve=False).policy
     if policy is None:
-        raise InputError(f"{recipe.design} diverged. Try a smaller step size.")
+        raise InputError(f"{recipe.design} diverged. Try a smaller step size, or see how with advisor.run_trial.")
     return policy
+
+
+def run_trial(
+    design: Design | str | Path,
+    env: Any = None,
+    *,
+    steps: int | None = None,
+    budget: str | float | None = None,
+    seed: int | None = None,
+    env_kwargs: dict[str, Any] | None = None,
+    max_episode_steps: int | None = None,
+    step_timeout: float = DEFAULT_TIMEOUT,
+) -> "Trained":
+    """As `train`, but with `.curve` and `.stability` beside the `.policy`. Divergence is a result here."""
+    recipe, source = overridden(_recipe(design), env, env_kwargs, max_episode_steps, step_timeout, seed)
+    with Workers(0) as workers:
+        return train_recipe(workers, source, recipe, steps, budget)
 
 
 def evaluate(
@@ -79,11 +100,24 @@ def evaluate(
         ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Trained:
     task: Task
     trial: Trial
-    policy: Policy | None  # None if it diverged
+    policy: Policy | None  # None if its numbers blew up
+
+    def __repr__(self) -> str:
+        return f"Trained({self.trial.design}: {self.stability} after {self.trial.steps:,} steps)"
+
+    @property
+    def stability(self) -> str:
+        return self.trial.stability
+
+    @property
+    def curve(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.trial.curve, columns=list(Point._fields))
 
 
 def probe_task(workers: Workers, source: Source, seed: int) -> Task:
@@ -104,6 +138,9 @@ def choose_design(
     """The ranking fills in a missing name. With neither name it gives the parameters too."""
     if learner and approximator:
         return Design(learner, approximator, params)
+    workers.open(source)
+    if example := workers.call(source, _counterexample):
+        return Design(learner or example.learner, approximator or example.approximator, params)
     space = SearchSpace([learner] if learner else [], [approximator] if approximator else [], params)
     if len(pairs := space.pairs()) == 1:
         return Design(*pairs[0], params)
@@ -131,15 +168,24 @@ def overridden(
 
 
 def train_recipe(
-    workers: Workers, source: Source, recipe: Recipe, steps: int | None, duration: str | float | None
+    workers: Workers,
+    source: Source,
+    recipe: Recipe,
+    steps: int | None,
+    duration: str | float | None,
+    with_curve: bool = True,
 ) -> Trained:
+    Budget(duration, steps)  # a bad one is refused before the environment is opened
+    workers.open(source)
+    if example := workers.call(source, _counterexample):
+        recipe = replace(
+            recipe, design=recipe.design.with_defaults(example.params), steps=recipe.steps or example.steps
+        )
     if steps is not None or duration is not None:
         recipe = replace(recipe, planned_steps=None) if steps != recipe.steps else recipe
     else:
         steps = recipe.steps or DEFAULT_STEPS
     budget = Budget(duration, steps)
-    workers.open(source)
-    budget.start()
     look = budget.total / 5 if budget.by_clock else max(budget.total / 5, 200)
     task: Task = workers.call(source, survey, recipe.seed, *budget.limits(look), False)
     recipe.design.require_support(task.profile, task.most_steps(*budget.limits(budget.total)))
@@ -148,7 +194,7 @@ def train_recipe(
         task = replace(task, interface=replace(task.interface, scales=recipe.scales))
     with budget.paused():
         recipe.design.compile()
-    trial = workers.call(source, _follow, task, recipe, *budget.limits(budget.left))
+    trial = workers.call(source, follow, task, recipe, *budget.limits(budget.left), with_curve)
     if not trial.steps:
         raise InputError(f"A budget of {duration} ended before the first training step. Allow more.")
     return Trained(task, trial, trial.best and attributed(trial.best, source))
@@ -181,6 +227,14 @@ def naming(recipe: Recipe, source: Source) -> Recipe:
     return replace(recipe, env=source.name, env_kwargs=source.kwargs) if source.is_text else recipe
 
 
+def _recipe(design: Design | str | Path) -> Recipe:
+    return Recipe(design) if isinstance(design, Design) else read_recipe(Path(design))
+
+
+def _counterexample(bench: Bench) -> Counterexample | None:
+    return bench.dynamics.counterexample if bench.dynamics else None
+
+
 def _require_fit(scales: Scales, task: Task) -> None:
     own, space = task.interface.scales, task.interface.observations
     if (
@@ -189,22 +243,3 @@ def _require_fit(scales: Scales, task: Task) -> None:
         or any(levels > mine for levels, mine in zip(scales.levels, space.high - space.low + 1, strict=True))
     ):
         raise InputError(f"The design's scales do not fit {task.name}. Delete them, and they will be measured again.")
-
-
-def _follow(bench: Bench, task: Task, recipe: Recipe, steps: float, seconds: float) -> Trial:
-    trial = Trial(recipe.design, recipe.seed, recipe.planned_steps or int(min(steps, 2**53)))
-    if seconds < math.inf:
-        trial.planned_steps = _affordable_steps(bench, task, recipe, Allowance(seconds=seconds / 20), seconds)
-    allowance = Allowance(steps, seconds * 0.95)
-    for checkpoint in [*(checkpoint for checkpoint in recipe.checkpoints if checkpoint < steps), steps]:
-        if not trial.diverged:
-            trial.train(bench, task, allowance.up_to(checkpoint - trial.steps))
-    trial.best, trial.learning = None if trial.diverged else trial.policy(task), None
-    return trial
-
-
-def _affordable_steps(bench: Bench, task: Task, recipe: Recipe, sample: Allowance, seconds: float) -> int:
-    """Schedules are in steps, so under a clock a short run first measures the rate."""
-    pilot = Trial(recipe.design, recipe.seed, DEFAULT_STEPS)
-    pilot.train(bench, task, sample)
-    return max(1, int(pilot.steps * seconds / max(pilot.train_seconds, 1e-3)))

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from advisor.approximators.interface import NO_FLOATS, NO_INDICES, Model
-from advisor.kernels import Floats, Indices, Kernel, helper, kernel
-from advisor.kernels.vectormath import dot
+from advisor.kernels import Floats, Indices, Kernel, kernel
 from advisor.parameters import Params
 from metafeatures import Profile
 
@@ -32,15 +31,9 @@ def dense_model(
     )
 
 
-def too_many_inputs(params: Params, profile: Profile) -> str | None:
+def too_many_inputs(params: Params, profile: Profile, most: int = MOST_INPUTS) -> str | None:
     inputs = params["history"] * (profile.state_dimension + profile.action_dimension * (params["history"] > 1))
-    return f"it takes at most {MOST_INPUTS} inputs, and here there are {inputs}" if inputs > MOST_INPUTS else None
-
-
-@helper
-def read_out(model: Model, outputs: Floats) -> None:
-    for output in range(len(outputs)):
-        outputs[output] = dot(model.features, model.weights[output * model.block :])
+    return f"it takes at most {most} inputs, and here there are {inputs}" if inputs > most else None
 
 
 @kernel

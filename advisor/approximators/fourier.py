@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from advisor.adapters.adapter import Inputs
-from advisor.approximators.dense import MOST_FEATURES, dense_gradient, dense_model, read_out, too_many_inputs
-from advisor.approximators.interface import Approximator, Model
+from advisor.approximators.dense import MOST_FEATURES, dense_gradient, dense_model, too_many_inputs
+from advisor.approximators.interface import Approximator, Model, read_out
 from advisor.kernels import Floats, kernel
 from advisor.kernels.vectormath import add_scaled, copy, cos_pi
 from advisor.parameters import Parameter, Params
@@ -53,7 +53,7 @@ FOURIER = Approximator(
     name="fourier",
     summary="Cosines of the inputs: smooth and global",
     revision=1,
-    kinds=frozenset({"differentiable"}),
+    kinds=frozenset({"differentiable", "linear"}),
     parameters=(Parameter("order", 3, "The highest frequency in each input", 1, 100, (1, 2, 3, 5, 7, 10, 15)),),
     boxed=True,
     build=_build,

@@ -7,11 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from advisor.adapters.adapter import Inputs
-from advisor.kernels import Floats, Indices, Kernel, caller
+from advisor.kernels import Floats, Indices, Kernel, caller, helper
+from advisor.kernels.vectormath import dot
 from advisor.parameters import Parameter, Params
 from metafeatures import Profile
 
 NO_FLOATS, NO_INDICES = np.zeros(0, np.float32), np.zeros(0, np.uint32)
+
+KINDS = {
+    "differentiable": "has a gradient",
+    "linear": "is linear in its weights",
+    "gridded": "divides the states into cells",
+    "writable": "moves each of its parts towards a target",
+    "minibatch": "runs on whole minibatches",
+    "compact": "has few enough weights to search directly",
+}
 
 
 class Model(NamedTuple):
@@ -25,7 +35,8 @@ class Model(NamedTuple):
     block: int  # a gradient is a list of blocks of this many neighbouring weights: 1 if sparse, many if dense
     most_blocks: int  # in one gradient
     rate: float  # about 1 / |gradient|², so that α = 1 corrects one error fully
-    linear: bool
+    linear: bool  # if so, `features` (if dense) or `active` (if sparse, each with weight 1) give the outputs
+    write: int = 0  # the address of a third kernel, if it is writable
 
 
 @caller
@@ -39,15 +50,42 @@ def call_gradient(model: Model, output_weights: Floats, blocks: Indices, values:
     raise NotImplementedError
 
 
+@caller
+def call_write(model: Model, blocks: Indices, memberships: Floats, target: float, alpha: float) -> None:
+    """Move each weight in one output's gradient towards the target itself, so that it stays an average of targets."""
+
+
+@helper
+def read_out(model: Model, outputs: Floats) -> None:
+    """A linear model's outputs at its last inputs, under the weights as they are now."""
+    for output in range(len(outputs)):
+        if model.block == 1:
+            total = np.float32(0)
+            for first in model.active:
+                total += model.weights[first + np.uint32(output)]
+            outputs[output] = total
+        else:
+            outputs[output] = dot(model.features, model.weights[output * model.block :])
+
+
+@helper
+def evaluate(model: Model, inputs: Floats, outputs: Floats, same_inputs: bool) -> None:
+    if same_inputs and model.linear:
+        read_out(model, outputs)
+    else:
+        call_outputs(model.outputs, model, inputs, outputs)
+
+
 @dataclass(frozen=True)
 class Approximator:
     name: str
     summary: str
     revision: int
-    kinds: frozenset[str]  # "differentiable"; "minibatch" for whole batches; "compact" for few enough weights to search
+    kinds: frozenset[str]
     parameters: tuple[Parameter, ...]
     boxed: bool  # whether inputs must lie in [-1, 1]; if not, categories arrive one-hot
     build: Callable[[Params, Inputs, int, np.random.Generator], Model]  # the int is the number of outputs
     weight_count: Callable[[Params, int, int], int]  # at most, for so many inputs and outputs
     kernels: tuple[Kernel[..., Any], ...]
     objection: Callable[[Params, Profile], str | None] = lambda _params, _profile: None
+    listed: bool = True  # if not, it belongs to one counterexample

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import uint32
 
 from advisor.adapters.adapter import Inputs
-from advisor.approximators.interface import NO_FLOATS, Approximator, Model
+from advisor.approximators.interface import NO_FLOATS, Approximator, Model, read_out
 from advisor.kernels import Floats, Indices, kernel
 from advisor.parameters import Parameter, Params, Span
 
@@ -64,7 +64,7 @@ def tiled_model(
 
 @kernel
 def tile_outputs(model: Model, inputs: Floats, outputs: Floats) -> None:
-    constants, layout, weights, active = model.constants, model.layout, model.weights, model.active
+    constants, layout, active = model.constants, model.layout, model.active
     firsts, dropped_bits = layout[len(constants) :], layout[-1]
     coupled, at, one = len(constants) // (2 * len(active)), np.uint64(0), np.uint64(1)
     for tiling in range(len(active)):
@@ -74,11 +74,7 @@ def tile_outputs(model: Model, inputs: Floats, outputs: Floats) -> None:
             tile = uint32(tile + cell * layout[at + one])
             at, left = at + one + one, left - 1
         active[tiling] = (tile >> dropped_bits) * uint32(len(outputs))
-    for output in range(len(outputs)):
-        total = np.float32(0)
-        for first in active:
-            total += weights[first + uint32(output)]
-        outputs[output] = total
+    read_out(model, outputs)
 
 
 @kernel
@@ -97,7 +93,7 @@ TILES = Approximator(
     name="tiles",
     summary="Overlapping grids: local, sparse and fast",
     revision=1,
-    kinds=frozenset({"differentiable"}),
+    kinds=frozenset({"differentiable", "linear", "gridded"}),
     parameters=(
         Parameter("tilings", 8, "How many offset grids", 1, 1024, Span(4, 32, log=True)),
         Parameter("resolution", 8, "Tiles along each input", 1, 1000, Span(2, 24, log=True)),

@@ -27,7 +27,7 @@ def list_catalogue(kind: Annotated[Kind, Argument(show_default=False)], as_json:
 
 
 def catalogue(kind: Kind) -> list[dict[str, Any]]:
-    from advisor.approximators import APPROXIMATORS
+    from advisor.approximators import LISTED
     from advisor.learners import LEARNERS
     from advisor.suite.families import FAMILIES
     from advisor.trials.design import approximators_of
@@ -37,7 +37,7 @@ def catalogue(kind: Kind) -> list[dict[str, Any]]:
             {"name": f"advisor/{name}-v0", "group": family.group, "summary": family.summary}
             for name, family in FAMILIES.items()
         ]
-    registry: dict[str, Any] = LEARNERS if kind is Kind.learners else APPROXIMATORS
+    registry: dict[str, Any] = LEARNERS if kind is Kind.learners else LISTED
     return [
         {
             "name": name,

@@ -90,12 +90,13 @@ def train(
 ) -> None:
     """Train one design and score it. The ranking chooses a learner or approximator that is not named."""
     from advisor.api import training
-    from advisor.reporting.caveats import cap_notes
+    from advisor.reporting.caveats import training_notes
     from advisor.reporting.recommendation import DESIGN_FILE, POLICY_FILE
-    from advisor.reporting.terminal import score_line, show_fields
+    from advisor.reporting.terminal import show_training
     from advisor.tasks.source import find
     from advisor.trials.recipe import Recipe, read_recipe
     from advisor.trials.scoring import Score
+    from advisor.trials.stability import DIVERGED
     from advisor.tuning.workers import Workers
 
     params, kwargs = assignments(param), assignments(env_kwargs)
@@ -116,20 +117,16 @@ def train(
                 policy.save(folder / POLICY_FILE)
                 policy.recipe.save(folder / DESIGN_FILE)
         score = training.score_trained(workers, source, task, policy) if policy else Score([])
-    notes = (
-        task.notes
-        + cap_notes(task, score)
-        + ["It diverged, so no policy is saved. Try a smaller step size."] * (not policy)
-    )
-    path = str(folder / POLICY_FILE) if policy else None
+    notes, path = task.notes + training_notes(task, trial, score), str(folder / POLICY_FILE) if policy else None
     if as_json:
-        spent = {"env_steps": trial.steps, "train_seconds": trial.train_seconds, "diverged": trial.diverged}
-        scores = {"mean_return": score.mean_return, "ci95": score.ci95}
-        print_json({"env": task.name, **recipe.design.to_data(), **spent, **scores, "policy": path, "notes": notes})
+        spent = {"env_steps": trial.steps, "train_seconds": trial.train_seconds}
+        ending = {"diverged": trial.stability == DIVERGED, "stability": trial.stability}
+        scores = {"mean_return": score.mean_return, "ci95": score.ci95, "curve": [p._asdict() for p in trial.curve]}
+        print_json(
+            {"env": task.name, **trial.design.to_data(), **spent, **ending, **scores, "policy": path, "notes": notes}
+        )
     else:
-        rate = f"{trial.steps:,} steps in {trial.train_seconds:.2f} s"
-        results = [("Return", score_line(score)), ("Policy", path)] if policy else []
-        show_fields([("Task", task.name), ("Design", recipe.design), ("Trained", rate), *results], notes)
+        show_training(task, trial, score, path, notes)
 
 
 def evaluate(

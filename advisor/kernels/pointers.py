@@ -6,6 +6,7 @@ An address is an integer, so it can sit in a named tuple beside its data without
 from collections.abc import Callable
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -21,7 +22,7 @@ def caller(prototype: Callable[..., Any]) -> Callable[..., Any]:
         convention = context.call_conv
         pointer_type = convention.get_function_type(callee.return_type, callee.args).as_pointer()
         function = builder.inttoptr(values[0], pointer_type)
-        arguments = cgutils.unpack_tuple(builder, values[1])
+        arguments = cgutils.unpack_tuple(builder, _lightened(context, builder, types.Tuple(callee.args), values[1]))
         status, result = convention.call_function(builder, function, callee.return_type, callee.args, arguments)
         with cgutils.if_unlikely(builder, status.is_error):
             convention.return_status_propagate(builder, status)
@@ -31,6 +32,21 @@ def caller(prototype: Callable[..., Any]) -> Callable[..., Any]:
         return callee.return_type(types.int64, types.StarArgTuple.from_types(callee.args)), emit
 
     return intrinsic(call)
+
+
+def _lightened(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """Each array is passed as seven words on the stack. Blank those that no kernel reads, and give known ones as such."""
+    if isinstance(kind, types.BaseTuple):
+        for place, member in enumerate(kind):
+            lighter = _lightened(context, builder, member, builder.extract_value(value, place))
+            value = builder.insert_value(value, lighter, place)
+    elif isinstance(kind, types.Array):
+        array = context.make_array(kind)(context, builder, value)
+        array.meminfo, array.parent = array.meminfo.type(ir.Undefined), array.parent.type(ir.Undefined)
+        array.itemsize = context.get_constant(types.intp, context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+        array.strides = builder.insert_value(array.strides, array.itemsize, kind.ndim - 1)
+        value = array._getvalue()
+    return value
 
 
 @intrinsic

@@ -2,10 +2,15 @@
 
 from advisor.learners.actor_critic import ACTOR_CRITIC
 from advisor.learners.dqn import DQN
+from advisor.learners.gradient_td import QRC, RESIDUAL
+from advisor.learners.monte_carlo import MONTE_CARLO, OFF_POLICY_MONTE_CARLO
 from advisor.learners.policy_search import POLICY_SEARCH
 from advisor.learners.ppo import PPO
-from advisor.learners.q_learning import Q_LEARNING
+from advisor.learners.reinforce import REINFORCE
 from advisor.learners.sac import SAC
-from advisor.learners.sarsa import SARSA
+from advisor.learners.temporal_difference import EXPECTED_SARSA, Q_LEARNING, SARSA
+from advisor.learners.vaps import VAPS
 
-LEARNERS = {learner.name: learner for learner in (SARSA, Q_LEARNING, ACTOR_CRITIC, PPO, DQN, SAC, POLICY_SEARCH)}
+_OF_VALUES = (SARSA, EXPECTED_SARSA, Q_LEARNING, MONTE_CARLO, OFF_POLICY_MONTE_CARLO, RESIDUAL, QRC)
+_OF_POLICIES = (REINFORCE, ACTOR_CRITIC, VAPS)
+LEARNERS = {learner.name: learner for learner in (*_OF_VALUES, *_OF_POLICIES, PPO, DQN, SAC, POLICY_SEARCH)}

@@ -7,27 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from advisor.adapters.adapter import Adapter
-from advisor.approximators.interface import Model, call_outputs
-from advisor.kernels import Doubles, Floats, Rng, helper, kernel
+from advisor.approximators.gradients import Gradient, differentiate, differentiate_one, new_gradient
+from advisor.approximators.interface import Model, call_outputs, evaluate
+from advisor.kernels import Bools, Doubles, Floats, Rng, helper, kernel
 from advisor.kernels.vectormath import clip
-from advisor.learners.distributions import (
-    ORDERED_ACTIONS,
-    explore_by_sampling,
-    log_deviation,
-    log_probability,
-    output_count,
-    sample,
-)
+from advisor.learners.distributions import ORDERED_ACTIONS, explore_by_sampling, natural_score, output_count, sample
 from advisor.learners.interface import GAMMA, Blueprint, Learner
 from advisor.learners.rollout import DIVERGED, has_diverged, rollout
-from advisor.learners.temporal_difference import ALPHA, LAMBDA
-from advisor.learners.traces import Traces, add_gradient, apply_and_decay, build_traces, clear
+from advisor.learners.step_sizes import ALPHA
+from advisor.learners.traces import LAMBDA, Traces, accumulate, apply, build_traces, clear, decay
 from advisor.parameters import Parameter, Span
 from advisor.tasks.simulator import TERMINATED, Sim
 
-_VALUE, _ERROR_SQUARE = range(2)
+ACTOR_ALPHA = Parameter("actor_alpha", 0.03, "The policy's step size", 0, 100, Span(0.001, 0.5, log=True))
 _ERROR_MEMORY = 1e-3
-_NARROWEST, _WIDEST = -3.0, 1.0  # logarithms between which a Gaussian's deviation learns
 
 
 class ActorCriticAgent(NamedTuple):
@@ -37,29 +30,35 @@ class ActorCriticAgent(NamedTuple):
     value: Floats  # the critic's one output
     actor_traces: Traces
     critic_traces: Traces
+    actor_gradient: Gradient
+    critic_gradient: Gradient
     actor_alpha: float
     alpha: float
     gamma: float
     score: Floats  # ∇ log π with respect to the outputs
-    state: Doubles
+    usual_square: Doubles  # one entry: of recent errors
+    seen: Bools  # one entry: whether the critic has seen the inputs
     rng: Rng
 
 
 def _build(plan: Blueprint) -> ActorCriticAgent:
     params, outputs = plan.params, output_count(plan.decoder)
-    actor, critic, decay = plan.model(outputs), plan.model(1), params["gamma"] * params["lambda"]
+    actor, critic, fading = plan.model(outputs), plan.model(1), params["gamma"] * params["lambda"]
     return ActorCriticAgent(
         actor,
         np.zeros(outputs, np.float32),
         critic,
         np.zeros(1, np.float32),
-        build_traces(actor, decay),
-        build_traces(critic, decay, replacing=critic.block == 1),
+        build_traces(actor, fading),
+        build_traces(critic, fading, replacing=critic.block == 1),
+        new_gradient(actor, outputs),
+        new_gradient(critic, 1),
         params["actor_alpha"] * actor.rate,
         params["alpha"] * critic.rate,
         params["gamma"],
         np.zeros(outputs, np.float32),
-        np.array([0.0, 1.0]),
+        np.ones(1),
+        np.zeros(1, bool),
         plan.rng,
     )
 
@@ -68,48 +67,44 @@ def _build(plan: Blueprint) -> ActorCriticAgent:
 def _begin(agent: ActorCriticAgent) -> None:
     clear(agent.actor_traces)
     clear(agent.critic_traces)
+    agent.seen[0] = False
 
 
 @helper
 def _decide(agent: ActorCriticAgent, adapter: Adapter) -> None:
-    decoder = adapter.decoder
-    call_outputs(agent.critic.outputs, agent.critic, adapter.inputs, agent.value)
-    agent.state[_VALUE], agent.value[0] = agent.value[0], 1
-    add_gradient(agent.critic_traces, agent.critic, agent.value)
-    call_outputs(agent.model.outputs, agent.model, adapter.inputs, agent.outputs)
+    decoder, actor, critic = adapter.decoder, agent.model, agent.critic
+    evaluate(critic, adapter.inputs, agent.value, agent.seen[0])
+    differentiate_one(agent.critic_gradient, critic, 0)
+    accumulate(agent.critic_traces, agent.critic_gradient, critic.block, 1.0)
+    call_outputs(actor.outputs, actor, adapter.inputs, agent.outputs)
     sample(decoder, agent.outputs, agent.rng)
-    log_probability(decoder.heads, decoder.allowed, agent.outputs, decoder.decision, agent.score)
-    _condition_gaussians(agent, adapter)
-    add_gradient(agent.actor_traces, agent.model, agent.score)
+    natural_score(decoder.heads, decoder.allowed, agent.outputs, decoder.decision, agent.score)
+    differentiate(agent.actor_gradient, actor, agent.score)
+    accumulate(agent.actor_traces, agent.actor_gradient, actor.block, 1.0)
 
 
 @helper
-def _condition_gaussians(agent: ActorCriticAgent, adapter: Adapter) -> None:
-    """Use the natural gradient, which stays bounded as a deviation shrinks."""
-    at, spread = 0, len(adapter.decoder.allowed)
-    for choices in adapter.decoder.heads:
-        if choices == 0:
-            logarithm = log_deviation(agent.outputs[spread])
-            agent.score[at] *= math.exp(2 * logarithm)
-            agent.score[spread] *= 0.5 if _NARROWEST < logarithm < _WIDEST else 0.0
-            spread += 1
-        at += max(choices, 1)
+def in_usual_sizes(error: float, usual_square: Doubles) -> float:
+    """An actor sees errors in units of their recent size, so that its step size suits any task."""
+    usual_square[0] += _ERROR_MEMORY * (error * error - usual_square[0])
+    return clip(error / math.sqrt(usual_square[0] + 1e-8), -5.0, 5.0)
 
 
 @helper
 def _learn(agent: ActorCriticAgent, adapter: Adapter, reward: float, status: int) -> int:
-    state = agent.state
-    error = reward - state[_VALUE]
+    actor, critic, error = agent.model, agent.critic, reward - agent.value[0]
     if status != TERMINATED:
-        call_outputs(agent.critic.outputs, agent.critic, adapter.inputs, agent.value)
+        call_outputs(critic.outputs, critic, adapter.inputs, agent.value)
+        agent.seen[0] = True
         error += agent.gamma * agent.value[0]
     if has_diverged(adapter, error):
         return DIVERGED
-    apply_and_decay(agent.critic_traces, agent.critic, agent.alpha * error)
-    # The actor sees errors in units of their recent size, so that its step size suits any task.
-    state[_ERROR_SQUARE] += _ERROR_MEMORY * (error * error - state[_ERROR_SQUARE])
-    relative = clip(error / math.sqrt(state[_ERROR_SQUARE] + 1e-8), -5.0, 5.0)
-    apply_and_decay(agent.actor_traces, agent.model, agent.actor_alpha * relative)
+    apply(agent.critic_traces, critic, agent.critic_gradient, agent.alpha * error)
+    apply(
+        agent.actor_traces, actor, agent.actor_gradient, agent.actor_alpha * in_usual_sizes(error, agent.usual_square)
+    )
+    decay(agent.critic_traces, critic.block)
+    decay(agent.actor_traces, actor.block)
     return 0
 
 
@@ -121,11 +116,11 @@ def _run(sim: Sim, adapter: Adapter, agent: ActorCriticAgent, steps: int) -> boo
 ACTOR_CRITIC = Learner(
     name="actor-critic",
     summary="Incremental policy gradient with traces, softmax or Gaussian",
-    revision=1,
-    needs="differentiable",
+    revision=2,
+    needs=("differentiable",),
     parameters=(
         replace(ALPHA, default=0.1),
-        Parameter("actor_alpha", 0.03, "The policy's step size", 0, 100, Span(0.001, 0.5, log=True)),
+        ACTOR_ALPHA,
         LAMBDA,
         GAMMA,
         ORDERED_ACTIONS,

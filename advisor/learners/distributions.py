@@ -10,9 +10,11 @@ import numpy as np
 from advisor.adapters.decisions import Decoder, best_choice
 from advisor.kernels import Bools, Floats, Ints, Rng, helper
 from advisor.kernels.vectormath import clip
+from advisor.learners.choosing import draw, softmax
 from advisor.parameters import Parameter, Params
 
 LEAST_LOG_DEVIATION, MOST_LOG_DEVIATION = -20.0, 2.0
+_NARROWEST, _WIDEST = -3.0, 1.0  # logarithms between which an incremental learner's deviation learns
 HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
 
 ORDERED_ACTIONS = Parameter(
@@ -35,25 +37,12 @@ def sample(decoder: Decoder, outputs: Floats, rng: Rng) -> None:
     for head in range(len(decoder.heads)):
         end = at + max(decoder.heads[head], 1)
         if decoder.heads[head]:
-            decoder.decision[head] = _sample_softmax(outputs[at:end], decoder.allowed[at:end], rng)
+            softmax(outputs[at:end], decoder.allowed[at:end], 1.0, decoder.chances)
+            decoder.decision[head] = draw(decoder.chances, decoder.allowed[at:end], rng)
         else:
             decoder.decision[head] = outputs[at] + math.exp(log_deviation(outputs[spread])) * rng.standard_normal()
             spread += 1
         at = end
-
-
-@helper
-def _sample_softmax(logits: Floats, allowed: Bools, rng: Rng) -> int:
-    """In one pass: each choice replaces the one held with its share of the weight so far."""
-    chosen = best = best_choice(logits, allowed)
-    total = 1.0
-    for i in range(len(allowed)):
-        if allowed[i] and i != best:
-            weight = math.exp(logits[i] - logits[best])
-            total += weight
-            if rng.random() * total < weight:
-                chosen = i
-    return chosen
 
 
 @helper
@@ -80,6 +69,25 @@ def log_probability(heads: Ints, allowed: Bools, outputs: Floats, decision: Floa
             spread += 1
         at = end
     return total
+
+
+@helper
+def natural_score(heads: Ints, allowed: Bools, outputs: Floats, decision: Floats, score: Floats) -> None:
+    """∇ log π with respect to the outputs. A Gaussian's is the natural one, which stays bounded as it narrows."""
+    at, spread = 0, len(allowed)
+    for head in range(len(heads)):
+        end = at + max(heads[head], 1)
+        if heads[head]:
+            softmax(outputs[at:end], allowed[at:end], 1.0, score[at:end])
+            for i in range(at, end):
+                score[i] = (i == at + int(decision[head])) - score[i]
+        else:
+            logarithm = log_deviation(outputs[spread])
+            score[at] = decision[head] - outputs[at]
+            z = score[at] * math.exp(-logarithm)
+            score[spread] = (z * z - 1) / 2 if _NARROWEST < logarithm < _WIDEST else 0.0
+            spread += 1
+        at = end
 
 
 @helper

@@ -1,12 +1,11 @@
 """Deep Q-networks (Mnih et al. 2015), with the names and defaults of Stable-Baselines3."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from advisor.adapters.adapter import GRID_POINTS, Adapter
-from advisor.adapters.decisions import best_choice
+from advisor.adapters.decisions import Decoder, best_choice
 from advisor.approximators.interface import Model, call_outputs
 from advisor.approximators.network import (
     Adam,
@@ -23,11 +22,11 @@ from advisor.approximators.network import (
 from advisor.kernels import Bools, Floats, Rng, helper, kernel
 from advisor.kernels.vectormath import clip, fill, is_finite
 from advisor.learners import experience as memory
+from advisor.learners.choosing import epsilon_greedy
 from advisor.learners.experience import Batch, Experience, begin_episode, note_state, replay, store
-from advisor.learners.exploration import epsilon_greedy, explore_greedily
 from advisor.learners.interface import GAMMA, Blueprint, Learner
 from advisor.learners.rollout import DIVERGED, has_diverged, rollout
-from advisor.parameters import Parameter, Span
+from advisor.parameters import Parameter, Params, Span
 from advisor.tasks.simulator import Sim
 
 
@@ -105,7 +104,7 @@ def _decide(agent: DqnAgent, adapter: Adapter) -> None:
     epsilon = settings.exploration_initial_eps * (1 - progress) + settings.exploration_final_eps * progress
     call_outputs(agent.model.outputs, agent.model, adapter.inputs, agent.outputs)
     epsilon = 1.0 if made < settings.learning_starts else epsilon
-    adapter.decoder.decision[0] = epsilon_greedy(agent.outputs, adapter.decoder.allowed, epsilon, agent.rng)[0]
+    adapter.decoder.decision[0] = epsilon_greedy(agent.outputs, adapter.decoder.allowed, epsilon, agent.rng)
     note_state(agent.experience, adapter)
 
 
@@ -130,11 +129,15 @@ def _run(sim: Sim, adapter: Adapter, agent: DqnAgent, steps: int) -> bool:
     return rollout(begin_episode, _learn, _decide, sim, adapter, agent, steps)
 
 
+def _explore(params: Params, decoder: Decoder, values: Floats, rng: Rng) -> None:
+    decoder.decision[0] = epsilon_greedy(values, decoder.allowed, params["exploration_final_eps"], rng)
+
+
 DQN = Learner(
     name="dqn",
     summary="Q-learning from replayed experience, with a target network",
     revision=1,
-    needs="minibatch",
+    needs=("minibatch",),
     parameters=(
         memory.learning_rate(1e-4),
         memory.BUFFER_SIZE,
@@ -155,7 +158,8 @@ DQN = Learner(
     ),
     build=_build,
     kernels=(_run,),
-    explore=partial(explore_greedily, epsilon="exploration_final_eps"),
+    explore=_explore,
+    outputs_values=True,
     reserve=memory.reserve,
     stored_steps=lambda params: params["buffer_size"],
 )

@@ -9,7 +9,7 @@ import numpy as np
 from advisor.adapters.adapter import Inputs
 from advisor.adapters.decisions import Decoder
 from advisor.approximators.interface import Approximator, Model
-from advisor.kernels import Floats, Kernel
+from advisor.kernels import Doubles, Floats, Kernel
 from advisor.parameters import Parameter, Params
 from metafeatures import Profile
 
@@ -28,6 +28,8 @@ class Blueprint:
     decoder: Decoder
     rng: np.random.Generator
     planned_steps: int  # the length over which schedules run
+    limit: int  # on the steps of an episode
+    behaviour: Doubles | None = None  # a counterexample's chance of each action, in place of exploration
 
     def model(self, outputs: int) -> Model:
         return self.approximator.build(self.params, self.inputs, outputs, self.rng)
@@ -38,12 +40,14 @@ class Learner:
     name: str
     summary: str
     revision: int
-    needs: str  # the kind of approximator
+    needs: tuple[str, ...]  # any one of these kinds of approximator
     parameters: tuple[Parameter, ...]
     build: Callable[[Blueprint], Agent]
     kernels: tuple[Kernel[..., Any], ...]  # first `run(sim, adapter, agent, steps)`, which is False on divergence
     explore: Callable[[Params, Decoder, Floats, np.random.Generator], None]  # decide as in training, from outputs
     defaults: Params = field(default_factory=dict)  # its own, for parameters of the approximator or the adapters
+    pair_defaults: dict[str, Params] = field(default_factory=dict)  # those that differ with some approximators
+    outputs_values: bool = False  # whether its outputs estimate the value of each action
     squashes: bool = False  # whether its continuous decisions pass through tanh
     reserve: Callable[[Agent, int], Agent] = lambda agent, _steps: agent  # make room for so many more steps
     stored_steps: Callable[[Params], int] = lambda _params: 0  # the most transitions that it keeps

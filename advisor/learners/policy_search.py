@@ -122,7 +122,7 @@ POLICY_SEARCH = Learner(
     name="policy-search",
     summary="Cross-entropy search over a small policy's weights",
     revision=1,
-    needs="compact",
+    needs=("compact",),
     parameters=(
         Parameter("population", 32, "Candidates in a generation", 2, 10_000, Span(16, 128, log=True)),
         Parameter("elite_fraction", 0.25, "Share of them that the next one is fitted to", 0, 1, Span(0.1, 0.4)),

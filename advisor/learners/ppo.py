@@ -222,8 +222,8 @@ def _run(sim: Sim, adapter: Adapter, agent: PpoAgent, steps: int) -> bool:
 PPO = Learner(
     name="ppo",
     summary="Policy gradient with a clipped objective, for every action space",
-    revision=1,
-    needs="minibatch",
+    revision=2,
+    needs=("minibatch",),
     parameters=(
         learning_rate(3e-4),
         Parameter("n_steps", 2048, "Decisions in each rollout", 2, 1e6, (128, 256, 512, 1024, 2048, 4096)),

@@ -224,7 +224,7 @@ SAC = Learner(
     name="sac",
     summary="Off-policy actor-critic with an entropy bonus, for continuous actions",
     revision=1,
-    needs="minibatch",
+    needs=("minibatch",),
     parameters=(
         memory.learning_rate(3e-4),
         memory.BUFFER_SIZE,

@@ -1,111 +1,138 @@
-"""Control by temporal differences with traces. A learner adds only the value that it bootstraps from."""
+"""SARSA(λ), Expected SARSA(λ) and Watkins's Q(λ). They differ only in the value that they bootstrap from."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from advisor.adapters.adapter import GRID_POINTS, Adapter
-from advisor.approximators.interface import Model, call_outputs
-from advisor.kernels import Doubles, Floats, Ints, Kernel, Rng, caller, helper, kernel
-from advisor.learners.exploration import epsilon_greedy, explore_greedily
+from advisor.adapters.decisions import best_choice
+from advisor.approximators.interface import Model, call_outputs, evaluate
+from advisor.approximators.soft_aggregation import SOFT_AGGREGATION, mean_of_best
+from advisor.kernels import Floats, Ints, helper, kernel
+from advisor.kernels.vectormath import copy, dot
+from advisor.learners.exploration import (
+    EXPLORING,
+    Explorer,
+    build_explorer,
+    choose,
+    exploration_objection,
+    explore,
+    find_chances,
+    observed,
+)
 from advisor.learners.interface import GAMMA, Blueprint, Learner
 from advisor.learners.rollout import DIVERGED, has_diverged, rollout
-from advisor.learners.traces import Traces, add_gradient, apply_and_decay, build_traces, clear, linear_output
-from advisor.parameters import Parameter, Span
+from advisor.learners.td_rule import TD_PARAMETERS, TdRule, build_td_rule, limit_step, td_update, visit
+from advisor.learners.traces import clear
 from advisor.tasks.simulator import TERMINATED, Sim
 
-ALPHA = Parameter("alpha", 0.2, "Step size; 1 corrects one error fully", 0, 100, Span(0.003, 1, log=True))
-LAMBDA = Parameter("lambda", 0.8, "Decay of the eligibility traces", 0, 1, Span(0, 0.98))
-EPSILON = Parameter("epsilon", 0.05, "Chance of a random action", 0, 1, Span(0.001, 0.4, log=True))
+_CHOSEN, _EXPECTED, _BEST, _BEST_OF_EACH_CLUSTER = range(4)
+_UNSEEN, _UNDECIDED = -2, -1
 
 
 class TdAgent(NamedTuple):
     model: Model
-    traces: Traces
-    bootstrap: int  # address
-    cuts_traces: bool  # after an action that is not greedy
-    alpha: float
-    gamma: float
-    epsilon: float
     outputs: Floats
-    selector: Floats  # all 0 between steps
-    last_value: Doubles
-    chosen: Ints  # one entry: the next action, which the last target already used; -1 at an episode's start
-    rng: Rng
+    before: Floats  # the outputs before the last update
+    explorer: Explorer
+    rule: TdRule
+    bootstrap: int
+    gamma: float
+    chosen: Ints  # one entry: the next action if the last target used it, else whether the model has seen the inputs
 
 
-@caller
-def call_bootstrap(values: Floats, chosen: int, best: int) -> float:
-    """The value of the next state."""
-    raise NotImplementedError
-
-
-def td_learner(name: str, summary: str, revision: int, bootstrap: Kernel[..., Any], cuts_traces: bool) -> Learner:
-    def build(plan: Blueprint) -> TdAgent:
-        params, choices = plan.params, len(plan.decoder.allowed)
-        model = plan.model(choices)
-        return TdAgent(
-            model,
-            build_traces(model, params["gamma"] * params["lambda"], replacing=model.block == 1),
-            bootstrap.address(),
-            cuts_traces,
-            params["alpha"] * model.rate,
-            params["gamma"],
-            params["epsilon"],
-            np.zeros(choices, np.float32),
-            np.zeros(choices, np.float32),
-            np.zeros(1),
-            np.zeros(1, np.int64),
-            plan.rng,
-        )
-
-    parameters = (ALPHA, LAMBDA, EPSILON, GAMMA, GRID_POINTS)
-    return Learner(name, summary, revision, "differentiable", parameters, build, (_run, bootstrap), explore_greedily)
-
-
-@helper
-def _choose(agent: TdAgent, adapter: Adapter) -> tuple[int, int]:
-    call_outputs(agent.model.outputs, agent.model, adapter.inputs, agent.outputs)
-    return epsilon_greedy(agent.outputs, adapter.decoder.allowed, agent.epsilon, agent.rng)
-
-
-@helper
-def _decide(agent: TdAgent, adapter: Adapter) -> None:
-    """Make the chosen action eligible, and note its value under the weights as they are now."""
-    model, chosen = agent.model, agent.chosen[0]
-    if chosen < 0:
-        chosen = _choose(agent, adapter)[0]
-    elif not model.linear:
-        call_outputs(model.outputs, model, adapter.inputs, agent.outputs)
-    adapter.decoder.decision[0] = chosen
-    agent.selector[chosen] = 1
-    add_gradient(agent.traces, model, agent.selector)
-    agent.selector[chosen] = 0
-    agent.last_value[0] = linear_output(agent.traces, model) if model.linear else agent.outputs[chosen]
+def _build(bootstrap: int, plan: Blueprint) -> TdAgent:
+    params, choices = plan.params, len(plan.decoder.allowed)
+    if bootstrap == _BEST and plan.approximator is SOFT_AGGREGATION:
+        bootstrap = _BEST_OF_EACH_CLUSTER
+    model = plan.model(choices)
+    writes = bootstrap == _BEST_OF_EACH_CLUSTER or "differentiable" not in plan.approximator.kinds
+    return TdAgent(
+        model,
+        np.zeros(choices, np.float32),
+        np.zeros(choices, np.float32),
+        build_explorer(plan, model),
+        build_td_rule(params, model, choices, writes),
+        bootstrap,
+        params["gamma"],
+        np.zeros(1, np.int64),
+    )
 
 
 @helper
 def _begin(agent: TdAgent) -> None:
-    clear(agent.traces)
-    agent.chosen[0] = -1
+    clear(agent.rule.traces)
+    agent.chosen[0] = _UNSEEN
+
+
+@helper
+def _decide(agent: TdAgent, adapter: Adapter) -> None:
+    model, outputs, allowed, chosen = agent.model, agent.outputs, adapter.decoder.allowed, agent.chosen[0]
+    if chosen < 0 or not model.linear:
+        evaluate(model, adapter.inputs, outputs, chosen != _UNSEEN)
+    if chosen < 0:
+        chosen = choose(agent.explorer, model, outputs, allowed)
+    if agent.bootstrap >= _BEST and outputs[chosen] < outputs[best_choice(outputs, allowed)]:
+        clear(agent.rule.traces)
+    before = outputs[chosen] if agent.chosen[0] == _UNSEEN else agent.before[chosen]
+    visit(agent.rule, model, outputs, chosen, before, 1.0)
+    adapter.decoder.decision[0] = chosen
+
+
+@helper
+def _next_value(agent: TdAgent, adapter: Adapter) -> float:
+    """A self-limiting step also needs the mix of actions that it stands for, which is left in the explorer's chances."""
+    explorer, outputs, allowed = agent.explorer, agent.outputs, adapter.decoder.allowed
+    if agent.bootstrap == _EXPECTED:
+        find_chances(explorer, agent.model, outputs, allowed)
+        return float(dot(explorer.chances, outputs))
+    if agent.bootstrap == _CHOSEN:
+        agent.chosen[0] = choose(explorer, agent.model, outputs, allowed)
+    action = agent.chosen[0] if agent.bootstrap == _CHOSEN else best_choice(outputs, allowed)
+    for other in range(len(outputs) if agent.rule.limits_itself else 0):
+        explorer.chances[other] = other == action
+    return mean_of_best(agent.model, allowed) if agent.bootstrap == _BEST_OF_EACH_CLUSTER else float(outputs[action])
 
 
 @helper
 def _learn(agent: TdAgent, adapter: Adapter, reward: float, status: int) -> int:
-    chosen, best, target = 0, 0, reward
-    if status != TERMINATED:
-        chosen, best = _choose(agent, adapter)
-        target += agent.gamma * call_bootstrap(agent.bootstrap, agent.outputs, chosen, best)
-    error = target - agent.last_value[0]
-    if has_diverged(adapter, error):
-        return DIVERGED
-    apply_and_decay(agent.traces, agent.model, agent.alpha * error)
-    if agent.cuts_traces and agent.outputs[chosen] < agent.outputs[best]:
-        clear(agent.traces)
-    agent.chosen[0] = chosen
-    return 0
+    model, goes_on = agent.model, status != TERMINATED
+    agent.chosen[0] = _UNDECIDED
+    if goes_on:
+        call_outputs(model.outputs, model, adapter.inputs, agent.outputs)
+    target = observed(agent.explorer, model, reward, status)
+    if goes_on:
+        target += agent.gamma * _next_value(agent, adapter)
+    if agent.rule.true_online:
+        copy(agent.outputs, agent.before)
+    if agent.rule.limits_itself:
+        limit_step(agent.rule, model, agent.explorer.chances, agent.gamma * goes_on)
+    return DIVERGED if has_diverged(adapter, abs(td_update(agent.rule, model, target)) + abs(target)) else 0
 
 
 @kernel
 def _run(sim: Sim, adapter: Adapter, agent: TdAgent, steps: int) -> bool:
     return rollout(_begin, _learn, _decide, sim, adapter, agent, steps)
+
+
+_learner = partial(
+    Learner,
+    needs=("differentiable", "writable"),
+    parameters=(*TD_PARAMETERS[:2], *EXPLORING, GAMMA, *TD_PARAMETERS[2:], GRID_POINTS),
+    kernels=(_run,),
+    explore=explore,
+    outputs_values=True,
+    objection=exploration_objection,
+)
+SARSA = _learner("sarsa", "On-policy temporal differences with traces", 2, build=partial(_build, _CHOSEN))
+EXPECTED_SARSA = _learner(
+    "expected-sarsa", "SARSA that bootstraps from its policy's mean value", 1, build=partial(_build, _EXPECTED)
+)
+Q_LEARNING = _learner(
+    "q-learning",
+    "Off-policy temporal differences with traces",
+    2,
+    build=partial(_build, _BEST),
+    pair_defaults={SOFT_AGGREGATION.name: {"lambda": 0.0}},
+)

@@ -6,51 +6,51 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
-from advisor.approximators.interface import Model, call_gradient
+from advisor.approximators.gradients import Gradient
+from advisor.approximators.interface import Model
 from advisor.kernels import Floats, Indices, Ints, helper
-from advisor.kernels.vectormath import add_scaled, copy, dot
+from advisor.kernels.vectormath import add_scaled, copy, dot, fill
+from advisor.parameters import Parameter, Span
 
-NEGLIGIBLE = 0.01  # a trace is dropped once it has decayed to this share
-_COUNT, _NEW, _AGE = range(3)
+LAMBDA = Parameter("lambda", 0.8, "Decay of the eligibility traces", 0, 1, Span(0, 0.98))
+NEGLIGIBLE = 0.01  # by default, a trace is dropped once it has decayed to this share
+_COUNT, _AGE = range(2)
 _SWEEP_EVERY = 8
 
 
 class Traces(NamedTuple):
     decay: float
+    negligible: float
     replacing: bool
     slots: Indices  # for each block of weights, its place in `blocks` plus one, or 0
     blocks: Indices
     values: Floats
     freshness: Floats  # of each block: the decay since it was last touched
-    new_blocks: Indices  # the latest gradient
-    new_values: Floats
     counts: Ints
 
 
-def build_traces(model: Model, decay: float, replacing: bool = False) -> Traces:
+def build_traces(model: Model, decay: float, replacing: bool = False, negligible: float = NEGLIGIBLE) -> Traces:
     total = len(model.weights) // model.block
-    lifetime = total if decay >= 1 else math.log(NEGLIGIBLE) / math.log(max(decay, 1e-9)) + 3 * _SWEEP_EVERY
+    lifetime = total if decay >= 1 else math.log(negligible) / math.log(max(decay, 1e-9)) + 3 * _SWEEP_EVERY
     capacity = int(min(total, model.most_blocks * lifetime))
     return Traces(
         decay,
+        negligible,
         replacing,
         np.zeros(total, np.uint32),
         np.zeros(capacity, np.uint32),
         np.zeros(capacity * model.block, f32),
         np.zeros(capacity, f32),
-        np.zeros(model.most_blocks, np.uint32),
-        np.zeros(model.most_blocks * model.block, f32),
-        np.zeros(3, np.int64),
+        np.zeros(2, np.int64),
     )
 
 
 @helper
-def add_gradient(traces: Traces, model: Model, output_weights: Floats) -> None:
-    """z += ∇(output_weights · outputs) at the model's last inputs, or z = ∇ where a replacing trace is touched."""
-    new = call_gradient(model.gradient, model, output_weights, traces.new_blocks, traces.new_values)
-    count, size = traces.counts[_COUNT], model.block
-    for i in range(new):
-        block = traces.new_blocks[i]
+def accumulate(traces: Traces, gradient: Gradient, size: int, share: float) -> None:
+    """z += share·∇, or z = share·∇ where a replacing trace is touched."""
+    count = traces.counts[_COUNT]
+    for i in range(gradient.count[0]):
+        block = gradient.blocks[i]
         unseen = traces.slots[block] == 0
         if unseen:
             traces.blocks[count] = block
@@ -59,47 +59,55 @@ def add_gradient(traces: Traces, model: Model, output_weights: Floats) -> None:
         slot = np.uint32(traces.slots[block] - 1)
         traces.freshness[slot] = 1
         if size == 1:
-            traces.values[slot] = traces.new_values[i] + (f32(0) if unseen or traces.replacing else traces.values[slot])
-        elif unseen:
-            copy(traces.new_values[i * size : (i + 1) * size], traces.values[slot * size :])
+            kept = f32(0) if unseen or traces.replacing else traces.values[slot]
+            traces.values[slot] = kept + f32(share) * gradient.values[i]
         else:
-            add_scaled(traces.values[slot * size :], 1, traces.new_values[i * size : (i + 1) * size])
-    traces.counts[_COUNT], traces.counts[_NEW] = count, new
+            row = traces.values[slot * size : (slot + 1) * size]
+            if unseen:
+                fill(row, 0)
+            add_scaled(row, share, gradient.values[i * size : (i + 1) * size])
+    traces.counts[_COUNT] = count
 
 
 @helper
-def linear_output(traces: Traces, model: Model) -> float:
-    """w·∇ for the latest gradient: a linear model's output at today's weights, without finding its features again."""
-    total, size = f32(0), model.block
-    for i in range(traces.counts[_NEW]):
-        if size == 1:
-            total += traces.new_values[i] * model.weights[traces.new_blocks[i]]
-        else:
-            total += dot(traces.new_values[i * size : (i + 1) * size], model.weights[traces.new_blocks[i] * size :])
+def overlap(traces: Traces, gradient: Gradient, size: int) -> float:
+    """z·∇"""
+    total = f32(0)
+    for i in range(gradient.count[0]):
+        slot = np.int64(traces.slots[gradient.blocks[i]]) - 1
+        if slot >= 0 and size == 1:
+            total += gradient.values[i] * traces.values[slot]
+        elif slot >= 0:
+            total += dot(gradient.values[i * size : (i + 1) * size], traces.values[slot * size :])
     return float(total)
 
 
 @helper
-def apply_and_decay(traces: Traces, model: Model, step: float) -> None:
-    """w += step·z, then z *= decay.
-
-    A network's gradient grows with its weights, so its step shrinks where it would overshoot (Dabney and Barto 2012).
-    """
-    count, size, decay = traces.counts[_COUNT], model.block, f32(traces.decay)
-    weights, values = model.weights, traces.values
+def apply(traces: Traces, model: Model, latest: Gradient, step: float) -> None:
+    """w += step·z. A network's step shrinks where it would overshoot at the latest inputs."""
+    size, weights, values = model.block, model.weights, traces.values
     if not model.linear:
-        step /= max(1.0, model.rate * abs(dot(traces.new_values, values)))
+        step /= max(1.0, model.rate * abs(overlap(traces, latest, size)))
     if size == 1:
-        for i in range(count):
+        for i in range(traces.counts[_COUNT]):
             weights[traces.blocks[i]] += f32(step) * values[i]
     else:
-        for i in range(count):
+        for i in range(traces.counts[_COUNT]):
             add_scaled(weights[traces.blocks[i] * size :], step, values[i * size : (i + 1) * size])
-    if decay < NEGLIGIBLE:
+
+
+@helper
+def scale(traces: Traces, size: int, factor: float) -> None:
+    for i in range(traces.counts[_COUNT] * size):
+        traces.values[i] *= f32(factor)
+
+
+@helper
+def decay(traces: Traces, size: int) -> None:
+    if traces.decay < traces.negligible:
         clear(traces)
         return
-    for i in range(count * size):
-        values[i] *= decay
+    scale(traces, size, traces.decay)
     traces.counts[_AGE] += 1
     if traces.counts[_AGE] % _SWEEP_EVERY == 0:
         _drop_decayed(traces, size)
@@ -119,7 +127,7 @@ def _drop_decayed(traces: Traces, size: int) -> None:
     kept = 0
     for i in range(traces.counts[_COUNT]):
         block, freshness = traces.blocks[i], traces.freshness[i]
-        keep = freshness >= NEGLIGIBLE
+        keep = freshness >= traces.negligible
         traces.blocks[kept], traces.freshness[kept] = block, freshness * ageing
         traces.slots[block] = (kept + 1) * keep
         if size == 1:

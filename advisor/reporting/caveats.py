@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from advisor.trials.scoring import Score
 from advisor.trials.task import Task
+from advisor.trials.trial import Trial
 from advisor.tuning.budget import Budget
 
 if TYPE_CHECKING:
@@ -23,6 +24,12 @@ def cap_notes(task: Task, score: Score) -> list[str]:
             "--max-episode-steps changes that."
         ]
     return []
+
+
+def training_notes(task: Task, trial: Trial, score: Score) -> list[str]:
+    if task.counterexample:
+        return []
+    return cap_notes(task, score) + ["It diverged, so no policy is saved. Try a smaller step size."] * trial.diverged
 
 
 def tuning_notes(task: Task, outcome: "Outcome", ranking: list["Advice"], budget: Budget) -> list[str]:

@@ -117,8 +117,10 @@ def trial_record(entry: Entry) -> dict[str, Any]:
         "steps": trial.steps,
         "train_seconds": trial.train_seconds,
         "diverged": trial.diverged,
+        "stability": trial.stability,
         "score": trial.peak if trial.curve else None,
-        "curve": [list(point) for point in trial.curve],
+        "curve": [[point.steps, point.mean_return] for point in trial.curve],
+        "weight_norms": [point.weight_norm for point in trial.curve],
     }
 
 

@@ -13,6 +13,8 @@ from rich.table import Table
 
 from advisor.reporting.recommendation import Recommendation
 from advisor.trials.scoring import Score
+from advisor.trials.task import Task
+from advisor.trials.trial import Trial
 from metafeatures import FEATURES, Profile
 
 _SHOWN = 4
@@ -100,6 +102,20 @@ def show_profile(env: str, profile: Profile, notes: list[str]) -> None:
         reason = f" ({note.reason})" if note and note.reason else ""
         rows.append([name, number(value) + spread, f"{FEATURES[name].__doc__}{reason}"])
     show_table(["feature", "value", "meaning"], rows)
+
+
+def show_training(task: Task, trial: Trial, score: Score, path: str | None, notes: list[str]) -> None:
+    fields = [
+        ("Task", task.name),
+        ("Design", trial.design),
+        ("Trained", f"{trial.steps:,} steps in {trial.train_seconds:.2f} s"),
+        ("Stability", trial.stability),
+    ]
+    show_fields(fields + [("Return", score_line(score)), ("Policy", path)] * bool(path), notes)
+    if task.counterexample:
+        points = trial.curve[:: -max(1, len(trial.curve) // 12)][::-1]
+        rows = [[f"{p.steps:,}", *map(number, (p.mean_return, p.weight_norm, p.value_error))] for p in points]
+        show_table(["steps", "greedy return", "weight norm", "value error"], rows)
 
 
 def show_recommendation(result: Recommendation) -> None:

@@ -86,11 +86,14 @@ class Tracker:
             "mlflow.parentRunId": self._run_id,
             "stage": record["stage"],
             "diverged": str(record["diverged"]).lower(),
+            "stability": record["stability"],
         }
         run_id = self._client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
         params = {key: record[key] for key in ("learner", "approximator", "seed")} | record["params"]
         metrics = [(key, record[key], 0) for key in ("score", "steps", "train_seconds")]
-        self._log(run_id, params, metrics + [("mean_return", mean, steps) for steps, mean in record["curve"]])
+        for (steps, mean), norm in zip(record["curve"], record["weight_norms"], strict=True):
+            metrics += [("mean_return", mean, steps), ("weight_norm", norm, steps)]
+        self._log(run_id, params, metrics)
         self._client.set_terminated(run_id)
 
     def _log_result(self, result: Recommendation, status: str) -> None:

@@ -34,7 +34,7 @@ def run_task(
 
 
 def _effort(design: Design) -> tuple[int, float]:
-    return _MINIBATCH_EFFORT if LEARNERS[design.learner].needs == "minibatch" else _EFFORT
+    return _MINIBATCH_EFFORT if "minibatch" in LEARNERS[design.learner].needs else _EFFORT
 
 
 def _random_return(bench: Bench, task: Task) -> float:
@@ -56,7 +56,12 @@ def _run(bench: Bench, task: Task, design: Design, seed: int, checkpoints: list[
         if trial.diverged:
             break
         trial.validate(
-            bench, task, derive_seed(seed, VALIDATION), _EPISODES, Allowance(max(_VALIDATION_STEPS, 4 * task.limit))
+            bench,
+            task,
+            trial.policy(task),
+            derive_seed(seed, VALIDATION),
+            _EPISODES,
+            Allowance(max(_VALIDATION_STEPS, 4 * task.limit)),
         )
         if 2 * cpu > seconds:
             break
@@ -65,5 +70,6 @@ def _run(bench: Bench, task: Task, design: Design, seed: int, checkpoints: list[
     return {
         "returns": returns,
         "diverged": trial.diverged,
+        "stability": trial.stability,
         "seconds_per_step": max(own_cost - task.step_seconds, own_cost / 50),
     }

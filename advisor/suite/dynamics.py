@@ -6,12 +6,32 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from advisor.kernels import Kernel, helper, kernel
 from advisor.tasks.actions import action_levels
 from advisor.tasks.simulator import Sim, new_clock
 from advisor.tasks.spaces import describe
+
+
+@dataclass(frozen=True, eq=False)
+class Counterexample:
+    """The set-up in which a task shows instability."""
+
+    learner: str
+    approximator: str
+    params: dict[str, Any]  # defaults for any design that has them
+    steps: int
+    observations: NDArray[Any]  # of the states in which every action is legal
+    values: NDArray[Any]  # and their optimal values
+    weights: NDArray[Any] | None = None  # at first: a row for each action
+    behaviour: NDArray[Any] | None = None  # the chance of each action
+
+    def set_weights(self, weights: NDArray[Any], row_length: int) -> None:
+        """A model with one output takes the last row."""
+        if self.weights is not None:
+            rows = weights.reshape(-1, row_length)[-len(self.weights) :]
+            rows[:, : self.weights.shape[1]] = self.weights[-len(rows) :]
 
 
 @dataclass(frozen=True)
@@ -27,6 +47,8 @@ class Dynamics:
     inner: "Dynamics | None" = None
     optimum: Callable[[int], float] | None = None  # the best mean return, given the limit on an episode's steps
     markov: bool = True  # whether an observation says all that the past says of the next one and the reward
+    masked: bool = False
+    counterexample: Counterexample | None = None
 
     def sim(self, seed: int, limit: int) -> Sim:
         levels = action_levels(describe(self.action_space, "action"))

@@ -21,15 +21,18 @@ class SuiteEnv(gym.Env[Any, Any]):
         super().reset(seed=seed)
         self.sim = self.sim._replace(rng=self.np_random)
         reset_once.compile()(self.sim)
-        return self._observation(), {}
+        return self._observation(), self._info()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.action_space.shape and not 0 <= action < len(self.sim.mask):
             raise ValueError(f"action {action!r} is not in {self.action_space}")
         self.sim.action[:] = np.clip(action, -1, 1) if isinstance(self.action_space, gym.spaces.Box) else action
         reward, status = step_once.compile()(self.sim)
-        return self._observation(), reward, status == TERMINATED, False, {}
+        return self._observation(), reward, status == TERMINATED, False, self._info()
 
     def _observation(self) -> Any:
         observation = self.sim.observation.astype(self.observation_space.dtype)
         return observation if self.observation_space.shape else observation[0]
+
+    def _info(self) -> dict[str, Any]:
+        return {"action_mask": self.sim.mask.astype(np.int8)} if self.dynamics.masked else {}

@@ -19,7 +19,7 @@ class Family(NamedTuple):
         return getattr(import_module(f"advisor.suite.{module}"), name)(**options)
 
 
-FAMILIES = {
+BENCHMARKS = {
     "RandomMDP": Family("random_mdps.random_mdp", 100, "random", "A random table of set entropy and controllability"),
     "Garnet": Family("random_mdps.garnet", 100, "random", "A random table with a set number of successors"),
     "Chain": Family("puzzles.chain", 100, "chain", "A small reward near, and a large one far"),
@@ -60,3 +60,12 @@ FAMILIES = {
     "Arm": Family("vehicles.arm", 50, "arm", "Reach a target with a jointed arm"),
     "Lander": Family("vehicles.lander", 400, "lander", "Set down softly on a pad"),
 }
+# Their results are known, and they are too small to say anything of users' tasks, so they are not in the knowledge base.
+EXAMPLES = {
+    "Baird": Family("counterexamples.baird", 100, "counterexample", "Off-policy TD diverges on linear features"),
+    "Spiral": Family("counterexamples.spiral", 100, "counterexample", "On-policy TD diverges on a non-linear value"),
+    "Chattering": Family("counterexamples.chattering", 100, "counterexample", "SARSA never settles on aliased states"),
+    "RandomWalk": Family("textbook.random_walk", 10_000, "textbook", "Drift left or right; for prediction"),
+    "ShortCorridor": Family("textbook.short_corridor", 1000, "textbook", "Only a stochastic policy gets out"),
+}
+FAMILIES = BENCHMARKS | EXAMPLES

@@ -21,13 +21,18 @@ Outcome = tuple[float, Any, float]  # chance, next state (None to terminate), re
 def from_table(
     table: NDArray[Any], views: NDArray[Any], space: spaces.Space[Any], starts: int, reward_noise: float = 0
 ) -> Dynamics:
-    """Episodes begin in one of the first `starts` states. `views` holds what each state shows."""
+    """Episodes begin in one of the first `starts` states. `views` holds what each state shows.
+
+    An action without outcomes is illegal there.
+    """
     states, actions, outcomes, _ = table.shape
     views = views.reshape(states, -1)
     config = np.concatenate([[starts, outcomes, reward_noise], np.hstack([views, table.reshape(states, -1)]).ravel()])
     markov = len(np.unique(views, axis=0)) == states
     optimum = partial(optimal_return, table, starts) if markov else None
-    return Dynamics(_reset, _step, space, spaces.Discrete(actions), 1, config, optimum=optimum, markov=markov)
+    masked = not table[..., CHANCE].any(axis=2).all()
+    kernels = (_masked_reset, _masked_step) if masked else (_reset, _step)
+    return Dynamics(*kernels, space, spaces.Discrete(actions), 1, config, optimum=optimum, markov=markov, masked=masked)
 
 
 def from_rule(
@@ -52,7 +57,7 @@ def from_rule(
                     rows[-1].append((chance, index.get(following, index[state]), reward, following is None))
     table = np.zeros((len(rows), max(map(len, rows)), 4))
     for i, row in enumerate(rows):
-        table[i, : len(row)] = row
+        table[i, : len(row)] = np.reshape(row, (-1, 4))
     views = np.arange(len(states)) if space is None else np.array([view(state) for state in states], float)
     shown = space or spaces.Discrete(len(states))
     return from_table(table.reshape(len(states), actions, -1, 4), views, shown, len(starts), reward_noise)
@@ -60,10 +65,10 @@ def from_rule(
 
 def optimal_return(table: NDArray[Any], starts: int, limit: int) -> float:
     """By backward induction, so for a policy that knows the time left."""
-    values, following = np.zeros(len(table)), table[..., NEXT].astype(int)
+    values, following, legal = np.zeros(len(table)), table[..., NEXT].astype(int), table[..., CHANCE].any(axis=2)
     for _ in range(limit):
         returns = table[..., REWARD] + (1 - table[..., ENDS]) * values[following]
-        values = (table[..., CHANCE] * returns).sum(axis=2).max(axis=1)
+        values = (table[..., CHANCE] * returns).sum(axis=2).max(axis=1, where=legal, initial=-np.inf)
     return float(values[:starts].mean())
 
 
@@ -99,3 +104,25 @@ def _step(sim: Sim) -> tuple[float, int]:
     _enter(sim, config[at + NEXT])
     noise = config[_REWARD_NOISE] * sim.rng.standard_normal() if config[_REWARD_NOISE] else 0.0
     return config[at + REWARD] + noise, TERMINATED if config[at + ENDS] else RUNNING
+
+
+@helper
+def _show_mask(sim: Sim) -> None:
+    first = _row(sim) + len(sim.observation)
+    for action in range(len(sim.mask)):
+        sim.mask[action] = sim.config[first + 4 * int(sim.config[_OUTCOMES]) * action + CHANCE] > 0
+
+
+@kernel
+def _masked_reset(sim: Sim) -> None:
+    _reset(sim)
+    _show_mask(sim)
+
+
+@kernel
+def _masked_step(sim: Sim) -> tuple[float, int]:
+    """An illegal action counts as the first, which must always be legal."""
+    sim.action[0] *= sim.mask[int(sim.action[0])]
+    outcome = _step(sim)
+    _show_mask(sim)
+    return outcome

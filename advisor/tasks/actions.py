@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from advisor.errors import InputError
-from advisor.kernels import Doubles, Ints, kernel
+from advisor.kernels import Bools, Doubles, Ints, kernel
 from advisor.kernels.vectormath import clip
+from advisor.tasks.observations import MalformedError
 from advisor.tasks.spaces import MAX_ACTION_VALUES, Part, Space, field_name
 
 Reader = Callable[[], Any]
@@ -47,6 +48,21 @@ def action_units(space: Space) -> Doubles:
     return np.column_stack([offset, gain, low, high, space.whole]).ravel()
 
 
+def to_canonical(space: Space) -> Callable[[Doubles], Doubles]:
+    """The inverse of `to_users_units`, for an action or a table of them. Numbers are clipped to their bounds."""
+    (offset, gain, low, high, _), discrete = action_units(space).reshape(-1, 5).T, action_levels(space) > 0
+
+    def convert(values: Doubles) -> Doubles:
+        if not is_possible(values).all():
+            raise MalformedError(f"the actions are {space}")
+        return (np.clip(values, low, high) - offset) / np.where(gain == 0, 1, gain)
+
+    def is_possible(values: Doubles) -> Bools:
+        return np.isfinite(values) & ~(discrete & ((values < low) | (values > high) | (values != np.floor(values))))
+
+    return convert
+
+
 @kernel
 def to_users_units(action: Doubles, units: Doubles, values: Doubles) -> None:
     for i in range(len(action)):
@@ -60,6 +76,8 @@ def action_reader(space: Space, buffer: Doubles) -> Reader:
     readers = [_part_reader(part, buffer[end - part.size : end]) for part, end in zip(space.parts, ends, strict=True)]
 
     def assemble(nesting: Any) -> Reader:
+        if nesting is None:
+            return lambda: None
         if isinstance(nesting, int):
             return readers[nesting]
         members = [(key, assemble(member)) for key, member in nesting[1]]
@@ -92,6 +110,8 @@ def _levels(part: Part) -> Ints:
 
 def _part_reader(part: Part, flat: Doubles) -> Reader:
     dtype = np.dtype(part.dtype)
+    if part.kind == "Discrete" and part.high[0] - part.low[0] > MAX_ACTION_VALUES:
+        return lambda: dtype.type(flat[0])
     if part.kind == "Discrete":  # a look-up is quicker than making a NumPy scalar
         values, memory = (
             {int(value): value for value in np.arange(part.low[0], part.high[0] + 1).astype(dtype)},

@@ -10,6 +10,7 @@ from advisor.watchdog import HangError
 
 FAILURES = (Exception, SystemExit, HangError)
 
+_ENVIRONMENT = "The environment"
 _PACKAGES = tuple(str(Path(__file__).parents[2] / name) + "/" for name in ("advisor", "metafeatures"))
 
 
@@ -17,20 +18,20 @@ def is_ours(filename: str) -> bool:
     return Path(filename).as_posix().startswith(_PACKAGES) or filename.startswith("<frozen")
 
 
-def raised(error: BaseException, when: str) -> BrokenEnvironmentError:
+def raised(error: BaseException, when: str, subject: str = _ENVIRONMENT) -> BrokenEnvironmentError:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_ours(frame.filename)]
     lines = "".join(traceback.format_list(frames[-8:]))
     if isinstance(error, HangError):
         return BrokenEnvironmentError(f"{error} It hung {when}:\n{lines}".rstrip())
     cause = "".join(traceback.format_exception_only(error))
-    return BrokenEnvironmentError(f"The environment raised {type(error).__name__} {when}:\n{lines}{cause}".rstrip())
+    return BrokenEnvironmentError(f"{subject} raised {type(error).__name__} {when}:\n{lines}{cause}".rstrip())
 
 
 @contextmanager
-def users_code(when: str) -> Iterator[None]:
+def users_code(when: str, subject: str = _ENVIRONMENT) -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
     except FAILURES as error:
-        raise raised(error, when) from None
+        raise raised(error, when, subject) from None

@@ -37,6 +37,11 @@ def observation_writer(space: Space, buffer: Doubles) -> Writer:
     return write
 
 
+def is_batch(space: Space, observation: Any) -> bool:
+    shape = tuple(space.parts[0].shape)
+    return space.nesting == 0 and np.ndim(observation) > len(shape) and np.shape(observation)[1:] == shape
+
+
 def _part_writer(part: Part, flat: Doubles) -> Writer:
     shape, view, memory = tuple(part.shape), flat.reshape(part.shape), flat.data
     name = field_name("observation", part.path)

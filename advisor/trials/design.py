@@ -1,5 +1,6 @@
 """A learner, an approximator and their parameters."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -8,9 +9,11 @@ import psutil
 
 from advisor.adapters import adapter
 from advisor.adapters.decisions import MOST_GRID_ROWS
-from advisor.approximators import APPROXIMATORS
+from advisor.approximators import APPROXIMATORS, LISTED
+from advisor.approximators.interface import KINDS
 from advisor.errors import InputError, unknown
 from advisor.learners import LEARNERS
+from advisor.learners.exploration import STRATEGIES
 from advisor.parameters import Parameter, Params
 from metafeatures import Profile
 
@@ -25,6 +28,7 @@ class Design:
     learner: str
     approximator: str
     params: Params = field(default_factory=dict)
+    stated: frozenset[str] = field(init=False, compare=False, repr=False)  # the parameters that were not left out
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "learner", known_name("learner", self.learner))
@@ -36,7 +40,8 @@ class Design:
             if name not in declared:
                 raise unknown(f"parameter of {self.pair}:", name, declared)
         given = {name: self.params.get(name, parameter.default) for name, parameter in declared.items()}
-        object.__setattr__(self, "params", {name: declared[name].checked(value) for name, value in given.items()})
+        object.__setattr__(self, "stated", frozenset(self.params))
+        object.__setattr__(self, "params", checked_params(declared, given, self.approximator))
 
     def __str__(self) -> str:
         return f"{self.pair} ({self.settings()})"
@@ -55,26 +60,36 @@ class Design:
 
     def settings(self) -> str:
         """The parameters that differ from their defaults."""
-        changed = {name: value for name, value in self.params.items() if value != self.parameters[name].default}
+        changed = {
+            name: self.params[name]
+            for name, parameter in self.parameters.items()
+            if self.params[name] != parameter.default and parameter.matters(self.params)
+        }
         words = [
             f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}" for name, value in changed.items()
         ]
         return ", ".join(words) or "defaults"
 
     def with_params(self, params: Params) -> "Design":
-        return Design(self.learner, self.approximator, self.params | params)
+        return Design(self.learner, self.approximator, {name: self.params[name] for name in self.stated} | params)
+
+    def with_defaults(self, params: Params) -> "Design":
+        return self.with_params({name: params[name] for name in (params.keys() & self.params.keys()) - self.stated})
 
     def changed(self, learner: str | None, approximator: str | None, params: Params) -> "Design":
-        """Another learner or approximator keeps the parameters that it shares."""
+        """Another learner or approximator keeps the parameters that are valid for it."""
         other = Design(learner or self.learner, approximator or self.approximator)
-        shared = {name: value for name, value in self.params.items() if name in other.params}
-        return other.with_params(shared | params)
+        for name in self.stated & other.params.keys():
+            with suppress(InputError):
+                other = other.with_params({name: self.params[name]})
+        return other.with_params(params)
 
     def to_data(self) -> dict[str, Any]:
         return {"learner": self.learner, "approximator": self.approximator, "params": dict(self.params)}
 
     def compile(self) -> None:
-        for kernel in (*LEARNERS[self.learner].kernels, *APPROXIMATORS[self.approximator].kernels):
+        explores = STRATEGIES[self.params["exploration"]].kernels if "exploration" in self.params else ()
+        for kernel in (*LEARNERS[self.learner].kernels, *APPROXIMATORS[self.approximator].kernels, *explores):
             kernel.compile()
 
     def objection(self, profile: Profile, steps: float) -> str | None:
@@ -109,7 +124,27 @@ class Design:
 
 
 def approximators_of(learner: str) -> list[str]:
-    return [name for name, approximator in APPROXIMATORS.items() if LEARNERS[learner].needs in approximator.kinds]
+    return of_kind(*LEARNERS[learner].needs)
+
+
+def of_kind(*kinds: str) -> list[str]:
+    return [name for name, approximator in LISTED.items() if approximator.kinds.intersection(kinds)]
+
+
+def require_kind(subject: str, kinds: tuple[str, ...], approximator: str) -> None:
+    if APPROXIMATORS[approximator].kinds.isdisjoint(kinds):
+        raise InputError(
+            f"{subject} cannot work with {approximator}: it needs an approximator that "
+            f"{' or '.join(KINDS[kind] for kind in kinds)}. Choose from: {', '.join(of_kind(*kinds))}."
+        )
+
+
+def checked_params(declared: dict[str, Parameter], given: Params, approximator: str) -> Params:
+    params = {name: declared[name].checked(value) for name, value in given.items()}
+    for name, value in params.items():
+        if isinstance(value, str) and value in declared[name].needs:
+            require_kind(f"{name}={value}", (declared[name].needs[value],), approximator)
+    return params
 
 
 def all_pairs() -> list[tuple[str, str]]:
@@ -118,21 +153,15 @@ def all_pairs() -> list[tuple[str, str]]:
 
 def known_name(kind: str, name: object) -> str:
     """A learner's or approximator's name, in any letter case."""
-    known = list(LEARNERS if kind == "learner" else APPROXIMATORS)
-    if str(name).lower() not in known:
-        raise unknown(kind, name, known)
+    if str(name).lower() not in (LEARNERS if kind == "learner" else APPROXIMATORS):
+        raise unknown(kind, name, LEARNERS if kind == "learner" else LISTED)
     return str(name).lower()
 
 
 @cache
 def parameters_of(learner: str, approximator: str) -> dict[str, Parameter]:
-    if approximator not in approximators_of(learner):
-        raise InputError(
-            f"{learner} cannot work with {approximator}: it needs a {LEARNERS[learner].needs} approximator. "
-            f"Choose from: {', '.join(approximators_of(learner))}."
-        )
-    declared, defaults = (
-        (*LEARNERS[learner].parameters, *APPROXIMATORS[approximator].parameters, *adapter.PARAMETERS),
-        LEARNERS[learner].defaults,
-    )
+    own = LEARNERS[learner]
+    require_kind(learner, own.needs, approximator)
+    declared = (*own.parameters, *APPROXIMATORS[approximator].parameters, *adapter.PARAMETERS)
+    defaults = own.defaults | own.pair_defaults.get(approximator, {})
     return {item.name: replace(item, default=defaults.get(item.name, item.default)) for item in declared}

@@ -22,6 +22,7 @@ from advisor.tasks.host import mask_in
 from advisor.tasks.observations import (
     MalformedError,
     invalid_value,
+    is_batch,
     is_valid,
     observation_writer,
     valid_values,
@@ -65,7 +66,7 @@ class Policy:
         """
         predictor = self._predictor
         try:
-            if not predictor.is_batch(observation):
+            if not is_batch(self.interface.observations, observation):
                 first = state is None or bool(episode_start is not None and np.any(episode_start))
                 return predictor.predict(observation, None if first else state, deterministic, action_masks)
         except MalformedError as error:
@@ -156,10 +157,6 @@ class _Predictor:
         self._read = action_reader(policy.interface.actions, self._action)
         self._remembers = adapter.repeat > 1 or adapter.past_actions.width > 0
         self._valid, self._act, self._rng = valid_values(self._space), act.compile(), np.random.default_rng()
-
-    def is_batch(self, observation: Any) -> bool:
-        shape = tuple(self._space.parts[0].shape)
-        return self._space.nesting == 0 and np.ndim(observation) > len(shape) and np.shape(observation)[1:] == shape
 
     def predict(self, observation: Any, state: Doubles | None, deterministic: bool, mask: Any) -> tuple[Any, Any]:
         adapter = self._adapter

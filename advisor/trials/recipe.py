@@ -56,7 +56,7 @@ def recipe_from_data(data: Any) -> Recipe:
         raise InputError("A design must be lines of `key: value`, with at least a learner and an approximator.")
     data = {key: value for key, value in data.items() if value is not None}
     check_format("The design", data.pop("format", FORMAT), FORMAT)
-    known = [item.name for item in (*fields(Design), *fields(Recipe)[1:])]
+    known = [item.name for item in (*fields(Design), *fields(Recipe)[1:]) if item.init]
     for key in data:
         if key not in known:
             raise InputError(f"{unknown('key', key, known)} A learner's parameters go under params.")

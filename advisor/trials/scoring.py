@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from advisor.errors import InputError
-from advisor.trials.acting import play
+from advisor.trials.acting import Actor, play
 from advisor.trials.policy import Policy
 from advisor.trials.task import Bench, Task
 from metafeatures import Allowance
@@ -31,13 +31,20 @@ class Score:
         return float(np.mean(self.returns)) if self.returns else None
 
     @property
+    def standard_error(self) -> float:
+        unit = max(map(abs, self.returns), default=0) or 1.0  # raw squares may overflow
+        return (
+            float(unit * np.std(np.divide(self.returns, unit), ddof=1) / math.sqrt(self.episodes))
+            if self.episodes > 1
+            else 0.0
+        )
+
+    @property
     def ci95(self) -> tuple[float, float] | None:
         """Student's interval for the mean."""
         if self.episodes < 2:
             return None
-        mean, unit = float(np.mean(self.returns)), max(map(abs, self.returns)) or 1.0
-        error = unit * np.std(np.divide(self.returns, unit), ddof=1) / math.sqrt(self.episodes)
-        margin = float(stdtrit(self.episodes - 1, 0.975) * error)
+        mean, margin = float(np.mean(self.returns)), float(stdtrit(self.episodes - 1, 0.975) * self.standard_error)
         return mean - margin, mean + margin
 
 
@@ -51,18 +58,14 @@ def score(
     seconds: float = math.inf,
     real: bool = True,
 ) -> Score:
-    _require_same_spaces(policy, task)
-    adapter = policy.actor.adapter
-    adapter = adapter._replace(
-        decoder=adapter.decoder._replace(masked=task.interface.masked or policy.interface.masked)
-    )
-    actor = policy.actor._replace(adapter=adapter)
-    played = play(bench.start(task, seed, real), actor, episodes, Allowance(steps, seconds))
+    played = play(bench.start(task, seed, real), actor_for(policy, task), episodes, Allowance(steps, seconds))
     return Score(played.returns.tolist(), played.capped, played.steps)
 
 
-def _require_same_spaces(policy: Policy, task: Task) -> None:
+def actor_for(policy: Policy, task: Task) -> Actor:
     for role in ("observations", "actions"):
         trained, given = getattr(policy.interface, role), getattr(task.interface, role)
         if trained.form() != given.form():
             raise InputError(f"The policy was trained on {role} {trained}, but those of {task.name} are {given}.")
+    adapter, masked = policy.actor.adapter, task.interface.masked or policy.interface.masked
+    return policy.actor._replace(adapter=adapter._replace(decoder=adapter.decoder._replace(masked=masked)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from advisor.adapters.adapter import Interface
 from advisor.adapters.scales import measure_scales
-from advisor.suite.dynamics import Dynamics
+from advisor.suite.dynamics import Counterexample, Dynamics
 from advisor.suite.twins import compiled_dynamics
 from advisor.tasks.actions import unbounded_notes
 from advisor.tasks.blame import users_code
@@ -35,6 +35,11 @@ class Task:
     random_returns: list[float]
     survey_steps: int
     notes: list[str]
+    counterexample: Counterexample | None = None
+
+    @property
+    def random_return(self) -> float | None:
+        return float(np.mean(self.random_returns)) if self.random_returns else None
 
     @property
     def step_seconds(self) -> float:
@@ -99,6 +104,7 @@ def survey(bench: Bench, seed: int, steps: float = math.inf, seconds: float = ma
         [episode.total_reward for episode in walk.ended],
         int(host.sim.clock[TOTAL_STEPS]) - steps_before,
         _left_out(interface) + unbounded_notes(host.actions),
+        bench.dynamics.counterexample if bench.dynamics else None,
     )
 
 

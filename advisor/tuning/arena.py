@@ -134,5 +134,5 @@ def _run_stint(
         if trial.diverged:
             break
         if trial.steps:
-            trial.validate(bench, task, seed, _VALIDATION_EPISODES, leg)
+            trial.validate(bench, task, trial.policy(task), seed, _VALIDATION_EPISODES, leg)
     return trial

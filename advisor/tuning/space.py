@@ -18,11 +18,10 @@ class SearchSpace:
     params: Params = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for pair in self.pairs():
-            self.narrowed(Design(*pair))
+        self.pairs()
 
     def pairs(self) -> list[tuple[str, str]]:
-        """Those that have every parameter named."""
+        """Those that have every parameter named, and take its value."""
         learners = [known_name("learner", name) for name in self.learners]
         approximators = [known_name("approximator", name) for name in self.approximators]
         named = [
@@ -39,7 +38,17 @@ class SearchSpace:
         pairs = [pair for pair in named if self.params.keys() <= parameters_of(*pair).keys()]
         if not pairs:
             raise InputError(f"No one design has all of these parameters: {', '.join(self.params)}.")
-        return pairs
+        refusals = {pair: self._refusal(pair) for pair in pairs}
+        if all(refusals.values()):
+            raise InputError(refusals[pairs[0]])
+        return [pair for pair in pairs if not refusals[pair]]
+
+    def _refusal(self, pair: tuple[str, str]) -> str | None:
+        try:
+            self.narrowed(Design(*pair))
+        except InputError as error:
+            return str(error)
+        return None
 
     def narrowed(self, design: Design) -> Design:
         """The nearest design within this space."""
@@ -61,7 +70,7 @@ class SearchSpace:
         ranges = {
             name: _span(parameter, self.params[name]) if name in self.params else parameter.search
             for name, parameter in design.parameters.items()
-            if matters.get(name, True)
+            if matters.get(name, True) and parameter.matters(design.params)
         }
         return {name: search for name, search in ranges.items() if search}
 

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from advisor.adapters.adapter import Inputs
 from advisor.approximators import APPROXIMATORS
 from advisor.approximators.fourier import frequencies
+from advisor.approximators.fuzzy_automaton import evolve
+from advisor.trials.design import of_kind
 
 OUTPUTS = 3
 
@@ -34,9 +36,9 @@ def gradient(model, x, mix):
 
 
 @pytest.mark.parametrize("dimension", [1, 3, 9])
-@pytest.mark.parametrize("name", APPROXIMATORS)
+@pytest.mark.parametrize("name", of_kind("differentiable"))
 def test_gradient_matches_finite_differences(name, dimension):
-    model, rng = build(name, dimension, activation_fn="tanh"), np.random.default_rng(1)
+    model, rng = build(name, dimension, activation_fn="tanh", adaptation=0.5), np.random.default_rng(1)
     x, mix, weights = rng.uniform(-0.99, 0.99, dimension), [0.5, 0, -2], model.weights.copy()
     exact = gradient(model, x, mix)
     for _ in range(5):
@@ -80,3 +82,63 @@ def test_a_table_gives_each_state_its_own_weight():
     model, centres = build("table", 2), [-0.75, -0.25, 0.25, 0.75]
     rows = np.array([gradient(model, [i, j], mix) for i in centres for j in centres for mix in np.eye(3)])
     np.testing.assert_array_equal(rows @ rows.T, np.eye(48))
+
+
+@given(points)
+def test_soft_memberships_are_chances(x):
+    memberships = gradient(build("soft-aggregation", 2), x, [1, 0, 0])
+    assert memberships.min() >= 0 and memberships.sum() == pytest.approx(1, abs=1e-5)
+
+
+@given(points)
+def test_adaptive_bumps_that_cannot_move_are_soft_aggregation(x):
+    fixed, moving = (
+        build(name, 2, resolution=5, width=0.5, adaptation=0.0) for name in ("soft-aggregation", "adaptive-rbf")
+    )
+    moving.weights[: len(fixed.weights)] = fixed.weights
+    np.testing.assert_allclose(outputs(moving, x), outputs(fixed, x), atol=1e-5)
+
+
+def test_adaptive_bumps_fit_a_narrow_peak_better_than_fixed_ones():
+    errors, xs = [], np.random.default_rng(0).uniform(-1, 1, 6000)
+    for adaptation in (0.0, 1.0):
+        model, squares = build("adaptive-rbf", 1, resolution=6, adaptation=adaptation), []
+        model.weights[:] = 0
+        for x in xs:
+            error = np.exp(-(((x - 0.4) / 0.15) ** 2)) - outputs(model, [x])[0]
+            model.weights[:] += 0.2 * error * gradient(model, [x], [1, 0, 0])
+            squares.append(error**2)
+        errors.append(np.mean(squares[-1000:]))
+    assert errors[1] < errors[0] / 3
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 4, 5, 9])
+def test_the_automatons_memberships_interpolate_exactly(dimension):
+    model, rng = build("fuzzy-automaton", dimension, resolution=3), np.random.default_rng(0)
+    cells = np.array(np.unravel_index(np.arange(3**dimension), [3] * dimension, order="F")).T - 1
+    for x in rng.uniform(-1, 1, (20, dimension)):
+        memberships = gradient(model, x, [1, 0, 0])[: OUTPUTS * len(cells) : OUTPUTS]
+        assert memberships.min() >= 0 and memberships.sum() == pytest.approx(1, abs=1e-5)
+        assert np.count_nonzero(memberships) == (2**dimension if dimension <= 4 else dimension + 1)
+        np.testing.assert_allclose(memberships @ cells, x, atol=1e-5)
+
+
+def test_the_automaton_evolves_by_its_definition():
+    model, rng = build("fuzzy-automaton", 2, resolution=9), np.random.default_rng(0)
+    memory, evidence, _ = model.weights.reshape(3, 9, 9, OUTPUTS)
+    evidence[:] = rng.exponential(size=evidence.shape) * (rng.random(evidence.shape) < 0.06)
+    memory[evidence == 0] = 0
+
+    def around(plane):
+        padded = np.pad(plane, [(1, 1), (1, 1), (0, 0)])
+        return padded[2:, 1:-1] + padded[:-2, 1:-1] + padded[1:-1, 2:] + padded[1:-1, :-2]
+
+    confidence = evidence / (evidence + 0.1)
+    values, trust = memory.copy(), confidence
+    for _ in range(3):
+        mixed = confidence * memory + (1 - confidence) * around(trust * values) / np.maximum(around(trust), 1e-30)
+        values, trust = np.where(around(trust) > 0, mixed, values), np.maximum(confidence, 0.5 * around(trust) / 4)
+    evolve(model)
+    found = [[outputs(model, [x, y]) for x in np.linspace(-1, 1, 9)] for y in np.linspace(-1, 1, 9)]
+    np.testing.assert_allclose(found, values, atol=1e-5)
+    assert np.count_nonzero(values) > 5 * np.count_nonzero(memory)

@@ -1,4 +1,4 @@
-"""The contract that each declared pair of learner and approximator keeps."""
+"""The contract that each declared pair of learner and approximator keeps. `--all-pairs` runs them all."""
 
 import pickle
 
@@ -7,22 +7,23 @@ import numpy as np
 import pytest
 
 import advisor
+from advisor import Design, InputError
+from advisor.approximators import LISTED
+from advisor.learners import LEARNERS
 from advisor.trials import acting
 from advisor.trials.design import all_pairs
 from advisor.trials.trial import Trial
 from metafeatures import Allowance
-from tests.support import opened, play, quick, trained
+from tests.support import covering_pairs, opened, play, quick, trained
 from tests.user_envs import _Homing
-
-pairs = pytest.mark.parametrize(("learner", "approximator"), all_pairs())
 
 
 class Homing(_Homing):
-    """Whole positions, so that a table can serve too."""
+    """Whole positions, so that a table or a linear function can hold their values."""
 
     def __init__(self):
         super().__init__()
-        self.observation_space = gym.spaces.Box(-5, 5, (1,), np.int64)
+        self.observation_space = gym.spaces.MultiDiscrete([11], start=[-5])
 
     def _observe(self):
         return np.array([round(5 * self.position)])
@@ -32,9 +33,8 @@ def weights(trial):
     return trial.learning[1].model.weights
 
 
-@pairs
-def test_learns_and_acts_the_same_after_saving(learner, approximator):
-    policy = advisor.train(quick(learner, approximator), Homing, steps=30_000)
+def test_learns_and_acts_the_same_after_saving(pair):
+    policy = advisor.train(quick(*pair), Homing, steps=30_000)
     assert play(policy, Homing(), 20) > 14
     policy.save("policy.npz")
     loaded, states = advisor.load("policy.npz"), np.arange(-5, 6)[:, None]
@@ -42,23 +42,32 @@ def test_learns_and_acts_the_same_after_saving(learner, approximator):
     assert loaded.design == policy.design
 
 
-@pairs
-def test_the_seed_decides_the_result_and_the_chunks_do_not(learner, approximator, monkeypatch):
-    design = quick(learner, approximator).with_params({"action_repeat": 3, "history": 2})
+def test_the_seed_decides_the_result_and_the_chunks_do_not(pair, monkeypatch):
+    design = quick(*pair).with_params({"action_repeat": 3, "history": 2})
     first, other = (weights(trained(design, Homing, 7000, seed)[0]) for seed in (0, 1))
     monkeypatch.setattr(acting, "_CHUNK_SECONDS", 0)  # one step a call
     np.testing.assert_array_equal(weights(trained(design, Homing, 7000)[0]), first)
     assert not np.array_equal(first, other)
 
 
-@pairs
-def test_a_paused_trial_can_move_to_another_environment(learner, approximator):
+def test_a_paused_trial_can_move_to_another_environment(pair):
     results = []
     for moves in (False, True):
-        (bench, task), trial = opened(Homing), Trial(quick(learner, approximator), 0, 5000)
+        (bench, task), trial = opened(Homing), Trial(quick(*pair), 0, 5000)
         trial.train(bench, task, Allowance(2510))
         if moves:
             bench, trial = opened(Homing)[0], pickle.loads(pickle.dumps(trial))
         trial.train(bench, task, Allowance(2490))
         results.append(weights(trial))
     np.testing.assert_array_equal(*results)
+
+
+def test_by_default_each_learner_and_approximator_is_covered():
+    learners, approximators = map(set, zip(*covering_pairs(), strict=True))
+    assert (learners, approximators) == (set(LEARNERS), set(LISTED))
+
+
+def test_a_pair_that_is_not_declared_is_refused_with_the_reason():
+    for undeclared in {(learner, approximator) for learner in LEARNERS for approximator in LISTED} - set(all_pairs()):
+        with pytest.raises(InputError, match=r"cannot work with .* needs an approximator that .* Choose from"):
+            Design(*undeclared)

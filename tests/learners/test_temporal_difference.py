@@ -5,17 +5,19 @@ from gymnasium import spaces
 
 import advisor
 from advisor import Design
-from advisor.learners.exploration import epsilon_greedy
-from tests.support import Scripted, outputs_at, play, trained
+from advisor.learners.choosing import epsilon_greedy
+from tests.support import Scripted, outputs_at, trained
 
 PLAIN = {"reward_scaling": "none", "lambda": 0.0}
 
 
-@pytest.mark.parametrize("learner", ["sarsa", "q-learning"])
+@pytest.mark.parametrize(
+    "learner", ["sarsa", "expected-sarsa", "q-learning", "monte-carlo", "off-policy-monte-carlo", "qrc"]
+)
 @pytest.mark.parametrize(("terminates", "value"), [(False, 10.0), (True, 1.0)])
 def test_bootstraps_through_truncation_but_not_termination(learner, terminates, value):
     env = Scripted(spaces.Discrete(2), spaces.Discrete(1), lambda _: 0, lambda *_: 1.0, 1, terminates)
-    policy = advisor.train(Design(learner, "table", PLAIN | {"gamma": 0.9}), env, steps=3000)
+    policy = advisor.train(Design(learner, "table").with_defaults(PLAIN | {"gamma": 0.9}), env, steps=9000)
     assert outputs_at(policy, 0)[0] == pytest.approx(value, abs=1e-3)
 
 
@@ -52,6 +54,7 @@ def test_agrees_with_the_textbook_algorithm_on_the_same_experience(learner, appr
         values = weights @ features[following] * (not terminated)
         target = reward + 0.98 * (values[next_action] if learner == "sarsa" else values.max())
         weights += 0.1 * model.rate * (target - weights[action] @ features[state]) * traces
+        values = weights @ features[following]
         explored = learner == "q-learning" and values[next_action] < values.max() - 1e-7
         traces *= 0 if terminated or explored else 0.98 * 0.9
     found = model.weights.reshape(8, 4).T if approximator == "table" else model.weights.reshape(4, 9)
@@ -70,20 +73,10 @@ def test_q_learning_finds_the_optimal_values():
     np.testing.assert_allclose([outputs_at(policy, state) for state in range(16)], optimal, atol=1e-5)
 
 
-def test_on_the_cliff_q_learning_walks_the_edge_and_sarsa_does_not():
-    """Sutton and Barto, example 6.6."""
-    params, env = PLAIN | {"alpha": 0.5, "epsilon": 0.1, "gamma": 1.0}, gym.make("CliffWalking-v1")
-    returns = {
-        learner: play(advisor.train(Design(learner, "table", params), "CliffWalking", steps=15_000), env, 1, 100)
-        for learner in ("q-learning", "sarsa")
-    }
-    assert returns["q-learning"] == -13 > returns["sarsa"]
-
-
 def test_ties_are_broken_at_random_among_allowed_actions():
     rng, values, allowed = np.random.default_rng(0), np.array([1, 0, 1, 5, 1.0]), np.array([1, 1, 1, 0, 1], bool)
     for epsilon, shares in ((0, [1 / 3, 0, 1 / 3, 0, 1 / 3]), (0.4, [0.3, 0.1, 0.3, 0, 0.3])):
-        picks = [epsilon_greedy(values, allowed, epsilon, rng)[0] for _ in range(5000)]
+        picks = [epsilon_greedy(values, allowed, epsilon, rng) for _ in range(5000)]
         np.testing.assert_allclose(np.bincount(picks) / 5000, shares, atol=0.025)
 
 

@@ -5,7 +5,8 @@ from gymnasium.utils.env_checker import check_env
 
 from advisor.study.benchmark import task_name
 from advisor.study.tasks import VARIANTS, suite_tasks
-from advisor.suite.families import FAMILIES
+from advisor.suite.families import BENCHMARKS, EXAMPLES, FAMILIES
+from advisor.tasks.source import find
 from tests.reference import exact_attributes
 
 
@@ -23,7 +24,7 @@ def episode(env, actions):
 
 
 @pytest.mark.filterwarnings("ignore:.*(infinity|symmetric)")
-@pytest.mark.parametrize("source", suite_tasks(), ids=task_name)
+@pytest.mark.parametrize("source", suite_tasks() + [find(f"advisor/{name}-v0") for name in EXAMPLES], ids=task_name)
 def test_passes_gymnasiums_checks_and_stays_in_its_space(source):
     env = gym.make(source.name, **source.kwargs)
     check_env(env.unwrapped, skip_render_check=True)
@@ -36,7 +37,7 @@ def test_passes_gymnasiums_checks_and_stays_in_its_space(source):
 
 
 def test_every_family_is_in_the_knowledge_base():
-    assert VARIANTS.keys() == FAMILIES.keys()
+    assert VARIANTS.keys() == BENCHMARKS.keys()
 
 
 @pytest.mark.parametrize("options", VARIANTS["RandomMDP"])

@@ -11,8 +11,7 @@ from advisor import InputError
 from advisor.tasks.actions import action_levels
 from advisor.tasks.observations import observation_writer
 from advisor.tasks.spaces import describe
-from advisor.trials.design import all_pairs
-from tests.support import Scripted, quick, users_action
+from tests.support import Scripted, covering_pairs, quick, users_action
 
 shapes = st.sampled_from([(), (1,), (3,), (2, 2), (1, 2, 1)])
 starts, counts = st.integers(-5, 5), st.integers(1, 5)
@@ -82,7 +81,9 @@ def test_actions_are_valid_out_to_the_bounds(space, position):
     assert has_declared_type(space, users_action(space, canonical))
 
 
-@given(any_space, any_space, st.sampled_from([pair for pair in all_pairs() if pair[1] != "table"]), st.integers(1, 2))
+@given(
+    any_space, any_space, st.sampled_from([pair for pair in covering_pairs() if pair[1] != "table"]), st.integers(1, 2)
+)
 def test_training_and_the_saved_policy_give_only_valid_actions(observations, actions, pair, history):
     def pay(_, action):
         assert has_declared_type(actions, action)

@@ -1,0 +1,71 @@
+"""A user's own policy: a function of the observation, or a table of chances."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from advisor.errors import InputError
+from advisor.kernels import Doubles, DoubleTable
+from advisor.tasks.actions import action_levels, action_reader, to_canonical
+from advisor.tasks.blame import users_code
+from advisor.tasks.observations import MalformedError, observation_writer
+from advisor.tasks.spaces import Space
+
+
+def chance_count(actions: Space) -> int:
+    """Chances are known only where the action is one choice."""
+    levels = action_levels(actions)
+    return int(levels[0]) if len(levels) == 1 else 0
+
+
+def chance_table(rule: Any, name: str, observations: Space, actions: Space) -> DoubleTable:
+    """One row, or one for each discrete state."""
+    count = chance_count(actions)
+    if not count:
+        raise InputError(f"The {name} can be given as chances only where the action is one discrete choice.")
+    try:
+        table = np.array(rule, float, ndmin=2)
+    except (TypeError, ValueError):
+        raise InputError(f"The {name} must be a Policy, a function or a table of chances, not {rule!r:.80}.") from None
+    states = int(np.ptp([observations.low[0], observations.high[0]])) + 1 if _is_index(observations) else 1
+    if table.shape not in ((1, count), (states, count)):
+        each = f", or a row of them for each of the {states} states" * (states > 1)
+        raise InputError(f"The {name} needs {count} chances{each}, but its shape is {np.shape(rule)}.")
+    _require_chances(table, name)
+    return table
+
+
+def rule_caller(
+    rule: Callable[[Any], Any], name: str, spaces: tuple[Space, Space], seen: Doubles, action: Doubles, chances: Doubles
+) -> Callable[[], None]:
+    """A function that shows `seen` to the rule, and writes its canonical action and the chances, if it has any."""
+    observations, actions = spaces
+    read, answer = action_reader(observations, seen), np.zeros(actions.size)
+    write, convert = observation_writer(actions, answer), to_canonical(actions)
+
+    def call() -> None:
+        with users_code("when it was asked to act", f"The {name}"):
+            given = rule(read())
+        if len(chances) > 1 and np.shape(given) == chances.shape:
+            chances[:] = given
+            return _require_chances(chances, name)
+        try:
+            write(given)
+            action[:] = convert(answer)
+        except MalformedError as error:
+            raise InputError(f"The {name} returned {given!r:.80}, but {error}.") from None
+        if len(chances):
+            chances[:] = np.arange(len(chances)) == action[0]
+        return None
+
+    return call
+
+
+def _is_index(space: Space) -> bool:
+    return space.size == 1 and bool(space.categorical[0])
+
+
+def _require_chances(table: DoubleTable, name: str) -> None:
+    if not ((table >= 0).all() and (np.abs(table.sum(axis=-1) - 1) < 1e-4).all()):
+        raise InputError(f"The {name}'s chances must be at least 0, and sum to 1 in each state.")

@@ -1,0 +1,155 @@
+"""Learning the state values of a given policy, from its own steps or from another's."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from advisor.adapters.adapter import Adapter
+from advisor.approximators.interface import Model, call_outputs, evaluate
+from advisor.kernels import Bools, Doubles, Floats, Ints, Rng, helper, kernel
+from advisor.kernels.vectormath import copy
+from advisor.learners.episodes import Episode, completed_rows, new_episode, note_decision
+from advisor.learners.gradient_td import (
+    CORRECTION,
+    MIX,
+    GradientRule,
+    build_gradient_rule,
+    gradient_update,
+    note_gradient,
+)
+from advisor.learners.interface import Blueprint
+from advisor.learners.monte_carlo import IMPORTANCE, RETURN_ALPHA, ReturnRule, build_return_rule, learn_returns
+from advisor.learners.rollout import DIVERGED, has_diverged, rollout
+from advisor.learners.step_sizes import ALPHA, SCHEDULES
+from advisor.learners.td_rule import TD_PARAMETERS, TdRule, build_td_rule, limit_step, td_update, visit
+from advisor.learners.traces import clear
+from advisor.parameters import Parameter
+from advisor.tasks.simulator import RUNNING, TERMINATED, Sim
+from advisor.trials.guides import Guide, consult, settle
+
+_RETURNS, _TRACES, _GRADIENTS = range(3)
+_FIRST, _EPISODES_LEFT, UNCOVERED = range(3)
+_NEGLIGIBLE = 1e-6  # of traces: here accuracy counts for more than speed
+
+
+class Method(NamedTuple):
+    rule: int
+    needs: tuple[str, ...]
+    parameters: tuple[Parameter, ...]
+
+
+METHODS = {
+    "monte-carlo": Method(_RETURNS, ("differentiable", "writable"), (RETURN_ALPHA, IMPORTANCE, *SCHEDULES)),
+    "td": Method(_TRACES, ("differentiable", "writable"), TD_PARAMETERS),
+    "residual": Method(_GRADIENTS, ("differentiable",), (ALPHA, MIX, *SCHEDULES)),
+    "tdrc": Method(_GRADIENTS, ("differentiable",), (ALPHA, *CORRECTION, *SCHEDULES)),
+}
+
+
+class Predictor(NamedTuple):
+    model: Model
+    value: Floats
+    one: Floats
+    rule: int
+    returns: ReturnRule
+    traces: TdRule
+    gradients: GradientRule
+    episode: Episode
+    target: Guide
+    behaviour: Guide
+    off_policy: bool
+    gamma: float
+    observation: Doubles  # the simulator's own
+    mask: Bools
+    ratio: Doubles  # one entry
+    counts: Ints
+    rng: Rng
+
+
+def build_predictor(
+    method: Method, plan: Blueprint, model: Model, sim: Sim, guides: list[Guide], episodes: int
+) -> Predictor:
+    params = {item.name: item.default for item in TD_PARAMETERS} | ({} if method.rule == _GRADIENTS else {"mix": 0.0})
+    return Predictor(
+        model,
+        np.zeros(1, np.float32),
+        np.ones(1, np.float32),
+        method.rule,
+        build_return_rule(plan, model, 1, True),
+        build_td_rule(params | plan.params, model, 1, "differentiable" not in plan.approximator.kinds, _NEGLIGIBLE),
+        build_gradient_rule(params | plan.params, model, 1),
+        new_episode(plan),
+        guides[0],
+        guides[-1],
+        len(guides) > 1,
+        plan.params["gamma"],
+        sim.observation,
+        sim.mask,
+        np.ones(1),
+        np.array([1, episodes, 0]),
+        plan.rng,
+    )
+
+
+def has_finished(predictor: Predictor) -> bool:
+    return bool(predictor.counts[_EPISODES_LEFT] == 0)
+
+
+@helper
+def _begin(agent: Predictor) -> None:
+    clear(agent.traces.traces)
+    agent.episode.length[0], agent.counts[_FIRST] = 0, 1
+
+
+@helper
+def _decide(agent: Predictor, adapter: Adapter) -> None:
+    model, target, behaviour, first = agent.model, agent.target, agent.behaviour, agent.counts[_FIRST] == 1
+    for guide in (behaviour, target):
+        consult(guide, agent.observation, agent.mask, first)
+        if not agent.off_policy:
+            break
+    settle(behaviour, agent.mask, agent.rng)
+    copy(behaviour.action, adapter.decoder.decision)
+    copy(behaviour.action[: len(behaviour.action) * target.acts], target.actor.adapter.decoder.action)
+    if agent.off_policy:
+        agent.ratio[0] = target.chances[int(behaviour.action[0])] / behaviour.chances[int(behaviour.action[0])]
+        for i in range(len(target.chances)):
+            agent.counts[UNCOVERED] += target.chances[i] > 0 and behaviour.chances[i] == 0
+    agent.counts[_FIRST] = 0
+    if agent.rule == _RETURNS:
+        agent.episode.ratios[agent.episode.length[0]] = agent.ratio[0]
+        note_decision(agent.episode, adapter)
+        return
+    before = agent.value[0]
+    evaluate(model, adapter.inputs, agent.value, not first)
+    if agent.rule == _TRACES:
+        visit(agent.traces, model, agent.value, 0, agent.value[0] if first else before, agent.ratio[0])
+    else:
+        note_gradient(agent.gradients, model, agent.value, 0)
+
+
+@helper
+def _learn(agent: Predictor, adapter: Adapter, reward: float, status: int) -> int:
+    model, goes_on, error = agent.model, status != TERMINATED, 0.0
+    rows = completed_rows(agent.episode, reward, status) if agent.rule == _RETURNS else 1
+    if rows:
+        call_outputs(model.outputs, model, adapter.inputs, agent.value)
+    beyond = float(agent.value[0]) * goes_on
+    if agent.rule == _TRACES:
+        if agent.traces.limits_itself:
+            limit_step(agent.traces, model, agent.one, agent.gamma * goes_on)
+        error = td_update(agent.traces, model, reward + agent.gamma * beyond)
+    elif agent.rule == _GRADIENTS:
+        target, discount = reward + agent.gamma * beyond, agent.gamma * goes_on
+        error = gradient_update(agent.gradients, model, target, discount, 0, agent.ratio[0])
+    elif rows:
+        error = learn_returns(agent.returns, model, agent.episode, rows, beyond)
+    if has_diverged(adapter, abs(error) + abs(beyond)):
+        return DIVERGED
+    agent.counts[_EPISODES_LEFT] -= status != RUNNING
+    return DIVERGED if agent.counts[_EPISODES_LEFT] == 0 or agent.counts[UNCOVERED] else 0  # which stops the loop
+
+
+@kernel
+def predict_steps(sim: Sim, adapter: Adapter, agent: Predictor, steps: int) -> bool:
+    return rollout(_begin, _learn, _decide, sim, adapter, agent, steps)
