@@ -1,7 +1,7 @@
 """Measure anything that fits the `Probeable` protocol."""
 
 from metafeatures.features import FEATURES
-from metafeatures.measuring import probe, walk_and_measure
+from metafeatures.measuring import measure_spaces, probe, walk_and_measure
 from metafeatures.profile import Note, Profile
 from metafeatures.protocol import Allowance, Probeable
 from metafeatures.walking import Walk, random_action
@@ -13,6 +13,7 @@ __all__ = [
     "Probeable",
     "Profile",
     "Walk",
+    "measure_spaces",
     "probe",
     "random_action",
     "walk_and_measure",

@@ -9,7 +9,7 @@ import numpy as np
 from metafeatures.branching import Branches
 from metafeatures.features import CHEAP, FEATURES
 from metafeatures.profile import Note, Profile
-from metafeatures.protocol import Allowance, Probeable
+from metafeatures.protocol import Allowance, Array, Probeable
 from metafeatures.samples import Samples, UnmeasurableError
 from metafeatures.walking import Walk, random_walk
 
@@ -25,7 +25,11 @@ def walk_and_measure(
     walk = random_walk(task, rng, allowance.share(0.5), thorough)
     if thorough:
         return walk, _measure(Samples.gather(task, walk, rng, allowance), FEATURES)
-    return walk, _measure(Samples(walk, task.action_levels, Branches()), CHEAP)
+    return walk, measure_spaces(walk, task.action_levels)
+
+
+def measure_spaces(walk: Walk, action_levels: Array) -> Profile:
+    return _measure(Samples(walk, action_levels, Branches()), CHEAP)
 
 
 def _measure(samples: Samples, wanted: Container[str]) -> Profile:

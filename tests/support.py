@@ -111,8 +111,10 @@ def quick(learner, approximator="mlp"):
     replayed = {"gamma": 0.9, "learning_rate": 2e-3, "batch_size": 32, "net_arch": [32, 32], "train_freq": 4}
     params = {
         "policy-search": {},
+        "fitted-q": {"gamma": 0.9, "iterations": 8, "refits": 1},
+        "grow-support": {"iterations": 8, "refits": 1},
         "off-policy-monte-carlo": {"gamma": 0.5},
-        "vaps": {"gamma": 0.9, "beta": 0.95},
+        "vaps": {"gamma": 1, "beta": 1, "alpha": 0.02, "reward_baseline": 1},
         "ppo": {"gamma": 0.9, "n_steps": 512},
         "dqn": replayed | {"target_update_interval": 300},
         "sac": replayed | {"ordered_actions": True},
@@ -138,6 +140,7 @@ def online(design, opened_task, seed, episodes=np.inf, steps=np.inf, prepare=lam
     run, totals, actions, ends = LEARNERS[design.learner].kernels[0].compile(), [0.0], [], []
     prepare(agent)
     while len(ends) < episodes and len(actions) < steps:
+        agent = LEARNERS[design.learner].reserve(agent, 1)
         run(sim, adapter, agent, 1)
         totals.append(earned_in_all(adapter.rewards)), actions.append(sim.action[0])
         if sim.clock[STATUS] != RUNNING:

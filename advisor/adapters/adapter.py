@@ -8,7 +8,7 @@ import numpy as np
 from advisor.adapters.decisions import Decoder, action_grid, apply_mask, build_decoder, decode, is_legal
 from advisor.adapters.scales import Scales, action_scales
 from advisor.adapters.scaling import Coder, RewardScaler, build_coder, build_reward_scaler, encode
-from advisor.kernels import Bools, Doubles, Floats, Ints, helper
+from advisor.kernels import Bools, Doubles, DoubleTable, Floats, Ints, helper
 from advisor.parameters import Parameter, Params
 from advisor.tasks.actions import action_levels
 from advisor.tasks.spaces import Space
@@ -60,7 +60,9 @@ class Adapter(NamedTuple):
     held: Ints  # one entry: steps for which the last action has been held
 
 
-def build_adapter(interface: Interface, params: Params, boxed: bool, squashes: bool) -> tuple[Adapter, Inputs]:
+def build_adapter(
+    interface: Interface, params: Params, boxed: bool, squashes: bool, grid: DoubleTable | None = None
+) -> tuple[Adapter, Inputs]:
     levels = action_levels(interface.actions)
     scales, history = interface.scales, params["history"]
     observations, *seen = build_coder(scales, interface.observations.categorical, params["scaling"], boxed)
@@ -70,7 +72,7 @@ def build_adapter(interface: Interface, params: Params, boxed: bool, squashes: b
     cells, categorical = (np.tile(np.concatenate(frame), history) for frame in zip(seen, taken, strict=True))
     inputs = Inputs(cells, categorical, history * (len(scales.low) + len(levels) * (history > 1)) / 2)
     if GRID_POINTS.name in params:
-        grid = action_grid(levels, params[GRID_POINTS.name])
+        grid = action_grid(levels, params[GRID_POINTS.name]) if grid is None else grid
         heads = np.array([len(grid)])
     else:
         grid, heads = np.zeros((0, len(levels))), levels * (not params["ordered_actions"])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from advisor.api.training import PROBE_SECONDS, attributed, naming
+from advisor.api.requests import PROBE_SECONDS, attributed, naming
 from advisor.errors import InputError
 from advisor.parameters import Params
 from advisor.reporting.caveats import cap_notes, tuning_notes

@@ -10,6 +10,7 @@ import numpy as np
 from advisor.adapters import adapter as adapters
 from advisor.approximators import APPROXIMATORS
 from advisor.errors import InputError, unknown
+from advisor.learners.experience import reserve
 from advisor.learners.interface import GAMMA, Blueprint
 from advisor.parameters import Params
 from advisor.tasks.rules import chance_count
@@ -19,7 +20,15 @@ from advisor.trials.design import Design, checked_params, known_name, require_ki
 from advisor.trials.following import DEFAULT_STEPS
 from advisor.trials.guides import build_guide
 from advisor.trials.policy import Policy, load
-from advisor.trials.prediction import METHODS, UNCOVERED, build_predictor, has_finished, predict_steps
+from advisor.trials.prediction import (
+    METHODS,
+    STORED,
+    UNCOVERED,
+    build_predictor,
+    has_finished,
+    predict_steps,
+    solve_stored,
+)
 from advisor.trials.recipe import whole_number
 from advisor.trials.task import Bench, Task, survey
 from advisor.trials.trial import TRAINING, derive_seed
@@ -125,7 +134,8 @@ def estimate(
     taken, mean, goes_on = 0, np.zeros(len(model.weights)), True
 
     def advance(chunk: int) -> bool:
-        nonlocal goes_on
+        nonlocal goes_on, predictor
+        predictor = reserve(predictor, chunk)
         return (goes_on := goes_on and predict_steps(sim, adapter, predictor, chunk))
 
     parts = 2 * _AVERAGED if averages and steps < math.inf else 1
@@ -133,6 +143,8 @@ def estimate(
         taken += in_chunks(sim, advance, allowance.share(1 / parts_left))
         mean += model.weights / np.float64(min(parts, _AVERAGED)) if parts_left <= _AVERAGED else 0
     model.weights[:] = mean
+    if METHODS[method].rule == STORED and not predictor.counts[UNCOVERED]:
+        solve_stored(method, predictor, params)
     if predictor.counts[UNCOVERED]:
         raise InputError(
             "The behaviour gives no chance to an action that the policy takes, so it cannot show its value."

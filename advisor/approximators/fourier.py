@@ -57,7 +57,7 @@ FOURIER = Approximator(
     parameters=(Parameter("order", 3, "The highest frequency in each input", 1, 100, (1, 2, 3, 5, 7, 10, 15)),),
     boxed=True,
     build=_build,
-    weight_count=lambda _params, _inputs, outputs: MOST_FEATURES * outputs,
+    weight_count=lambda params, inputs, outputs: min(MOST_FEATURES, (params["order"] + 1) ** inputs) * outputs,
     kernels=(_outputs, dense_gradient),
     objection=too_many_inputs,
 )

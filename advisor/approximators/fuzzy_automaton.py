@@ -5,14 +5,16 @@ memory and what they say, mixed by its confidence.
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy import float32 as f32
 
 from advisor.adapters.adapter import Inputs
 from advisor.approximators.dense import too_many_inputs
+from advisor.approximators.fitting import Sample, features_at, outputs_at
 from advisor.approximators.interface import Approximator, Model
-from advisor.kernels import Floats, Indices, helper, kernel
+from advisor.kernels import Doubles, Floats, FloatTable, Indices, helper, kernel
 from advisor.kernels.vectormath import fill
 from advisor.parameters import Parameter, Params, Span
 
@@ -76,7 +78,7 @@ def _locate(model: Model, inputs: Floats) -> None:
 
 
 @helper
-def _confidence(evidence: float) -> float:
+def _confidence(evidence: Any) -> Any:
     return evidence / (evidence + _HALF_CONFIDENCE)
 
 
@@ -129,7 +131,7 @@ def evolve(model: Model) -> None:
 
 
 @helper
-def _add_neighbours(sums: Floats, values: Floats, stride: int) -> None:
+def _add_neighbours(sums: Floats, values: Floats, stride: Any) -> None:
     later_sums, later_values = sums[stride:], values[stride:]
     for i in range(len(later_sums)):
         sums[i] += later_values[i]
@@ -153,11 +155,35 @@ def _write(model: Model, blocks: Indices, memberships: Floats, target: float, al
         layout[_DUE] = max(_FIRST_INTERVAL, layout[_INTERVAL])
 
 
+class Automaton:
+    """The batch form: each memory is the mean of its rows' targets. No weight depends on them, so it is an averager."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._sample, self._model = sample, sample.model
+        self._shares, cells = features_at(
+            sample.model, sample.inputs, sample.outputs, len(sample.model.active), sample.pause
+        )
+        self._places, self._size = (cells + sample.choices[:, None]).ravel(), len(sample.model.weights) // 3
+        self._evidence = np.bincount(self._places, self._shares.ravel(), self._size)
+
+    def fit(self, targets: Doubles) -> None:
+        sums = np.bincount(self._places, (self._shares * targets[:, None]).ravel(), self._size)
+        planes = [sums / np.maximum(self._evidence, 1e-30), self._evidence, sums]
+        self._model = self._model._replace(weights=np.concatenate(planes, dtype=f32))
+        evolve(self._model)
+
+    def predict(self) -> FloatTable:
+        return outputs_at(self._model, self._sample.queries, self._sample.outputs, self._sample.pause)
+
+    def model(self) -> Model:
+        return self._model
+
+
 FUZZY_AUTOMATON = Approximator(
     name="fuzzy-automaton",
     summary="An interpolated grid whose empty cells fill from their neighbours",
     revision=1,
-    kinds=frozenset({"writable"}),
+    kinds=frozenset({"writable", "fitted", "averager"}),
     parameters=(
         Parameter("resolution", 16, "Cells along each input", 2, 1000, Span(4, 64, log=True)),
         Parameter("rounds", 3, "How far each evolution spreads; 0 leaves a plain grid", 0, 100),
@@ -166,5 +192,8 @@ FUZZY_AUTOMATON = Approximator(
     build=_build,
     weight_count=lambda _params, _inputs, outputs: 3 * MOST_CELLS * outputs,
     kernels=(_outputs, _memberships, _write),
+    regression=Automaton,
+    fitting_kernels=(evolve,),
+    row_numbers=lambda _params, inputs, _outputs: 5 * max(16, inputs + 1),
     objection=partial(too_many_inputs, most=_MOST_INPUTS),
 )

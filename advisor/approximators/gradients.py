@@ -13,7 +13,7 @@ from advisor.kernels.vectormath import add_scaled, dot
 class Gradient(NamedTuple):
     blocks: Indices
     values: Floats
-    count: Ints  # one entry
+    touched: Ints  # one entry: how many blocks
     selector: Floats  # one entry for each output, all 0 between calls
 
 
@@ -25,7 +25,7 @@ def new_gradient(model: Model, outputs: int) -> Gradient:
 @helper
 def differentiate(gradient: Gradient, model: Model, output_weights: Floats) -> None:
     """∇(output_weights · outputs), at the model's last inputs."""
-    gradient.count[0] = call_gradient(model.gradient, model, output_weights, gradient.blocks, gradient.values)
+    gradient.touched[0] = call_gradient(model.gradient, model, output_weights, gradient.blocks, gradient.values)
 
 
 @helper
@@ -33,7 +33,7 @@ def differentiate_one(gradient: Gradient, model: Model, output: int) -> None:
     if model.linear and model.block == 1:  # a call would cost more than the work
         for i in range(len(model.active)):
             gradient.blocks[i], gradient.values[i] = model.active[i] + np.uint32(output), 1
-        gradient.count[0] = len(model.active)
+        gradient.touched[0] = len(model.active)
     else:
         gradient.selector[output] = 1
         differentiate(gradient, model, gradient.selector)
@@ -43,7 +43,7 @@ def differentiate_one(gradient: Gradient, model: Model, output: int) -> None:
 @helper
 def inner(gradient: Gradient, size: int, weights: Floats) -> float:
     total = f32(0)
-    for i in range(gradient.count[0]):
+    for i in range(gradient.touched[0]):
         if size == 1:
             total += gradient.values[i] * weights[gradient.blocks[i]]
         else:
@@ -53,7 +53,7 @@ def inner(gradient: Gradient, size: int, weights: Floats) -> float:
 
 @helper
 def add_to(weights: Floats, step: float, gradient: Gradient, size: int) -> None:
-    for i in range(gradient.count[0]):
+    for i in range(gradient.touched[0]):
         if size == 1:
             weights[gradient.blocks[i]] += f32(step) * gradient.values[i]
         else:
@@ -65,7 +65,7 @@ def damping(gradient: Gradient, model: Model) -> float:
     """A network's gradient grows with its weights, so its step shrinks where it would overshoot."""
     if model.linear:
         return 1.0
-    return 1 / max(1.0, model.rate * dot(gradient.values[: gradient.count[0] * model.block], gradient.values))
+    return 1 / max(1.0, model.rate * dot(gradient.values[: gradient.touched[0] * model.block], gradient.values))
 
 
 @helper
@@ -75,4 +75,4 @@ def ascend(model: Model, gradient: Gradient, step: float) -> None:
 
 @helper
 def write(model: Model, gradient: Gradient, target: float, alpha: float) -> None:
-    call_write(model.write, model, gradient.blocks[: gradient.count[0]], gradient.values, target, alpha)
+    call_write(model.write, model, gradient.blocks[: gradient.touched[0]], gradient.values, target, alpha)

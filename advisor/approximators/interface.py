@@ -19,6 +19,8 @@ KINDS = {
     "linear": "is linear in its weights",
     "gridded": "divides the states into cells",
     "writable": "moves each of its parts towards a target",
+    "fitted": "is fitted to a whole batch at once",
+    "averager": "gives only averages of its targets",
     "minibatch": "runs on whole minibatches",
     "compact": "has few enough weights to search directly",
 }
@@ -89,3 +91,7 @@ class Approximator:
     kernels: tuple[Kernel[..., Any], ...]
     objection: Callable[[Params, Profile], str | None] = lambda _params, _profile: None
     listed: bool = True  # if not, it belongs to one counterexample
+    regression: Callable[[Any], Any] | None = None  # of a fitted one: from a `fitting.Sample` to its `Regression`
+    fitting_kernels: tuple[Kernel[..., Any], ...] = ()
+    row_numbers: Callable[[Params, int, int], int] = lambda *_: 0  # that a fit holds for each row, as `weight_count`
+    grows: bool = False  # whether the sizes of its arrays depend on the data

@@ -73,7 +73,7 @@ RBF = Approximator(
     parameters=(RESOLUTION, WIDTH),
     boxed=True,
     build=_build,
-    weight_count=lambda _params, _inputs, outputs: MOST_FEATURES * outputs,
+    weight_count=lambda params, inputs, outputs: min(MOST_FEATURES, params["resolution"] ** inputs) * outputs,
     kernels=(_outputs, dense_gradient),
     objection=too_many_inputs,
 )

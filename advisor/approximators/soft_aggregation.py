@@ -54,7 +54,7 @@ SOFT_AGGREGATION = Approximator(
     parameters=(replace(RESOLUTION, default=12), replace(WIDTH, default=0.35, search=Span(0.15, 0.8, log=True))),
     boxed=True,
     build=_build,
-    weight_count=lambda _params, _inputs, outputs: MOST_FEATURES * outputs,
+    weight_count=lambda params, inputs, outputs: min(MOST_FEATURES, params["resolution"] ** inputs) * outputs,
     kernels=(_outputs, dense_gradient, _write),
     objection=too_many_inputs,
 )

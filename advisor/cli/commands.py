@@ -1,6 +1,5 @@
 """Thin layers over the API. The environment always runs in a worker, where its crash can be reported."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,6 @@ from typer import Argument, Option
 
 from advisor.cli import options
 from advisor.cli.options import assignments, print_json, results_folder
-from advisor.errors import InputError
 from advisor.watchdog import DEFAULT_TIMEOUT
 
 
@@ -59,7 +57,7 @@ def probe(
     as_json: options.Json = False,
 ) -> None:
     """Measure a task's metafeatures."""
-    from advisor.api.training import probe_task
+    from advisor.api.requests import probe_task
     from advisor.reporting.terminal import show_profile
     from advisor.tasks.source import find
     from advisor.tuning.workers import Workers
@@ -81,6 +79,7 @@ def train(
     param: options.Params = None,
     steps: Annotated[int | None, Option(help="Training steps. Default: 200,000.")] = None,
     budget: Annotated[str | None, Option(help="Wall time, such as 10s, instead of steps.")] = None,
+    transitions: Annotated[Path | None, Option(help="Learn from this CSV or Parquet log, not by acting.")] = None,
     seed: Annotated[int | None, Option(help="Seed of all randomness. Default: 0.")] = None,
     out: options.Out = None,
     env_kwargs: options.EnvKwargs = None,
@@ -89,41 +88,46 @@ def train(
     as_json: options.Json = False,
 ) -> None:
     """Train one design and score it. The ranking chooses a learner or approximator that is not named."""
-    from advisor.api import training
+    from advisor.api.requests import Request, train_request
+    from advisor.api.training import score_trained
     from advisor.reporting.caveats import training_notes
     from advisor.reporting.recommendation import DESIGN_FILE, POLICY_FILE
     from advisor.reporting.terminal import show_training
     from advisor.tasks.source import find
-    from advisor.trials.recipe import Recipe, read_recipe
+    from advisor.trials.recipe import read_recipe
     from advisor.trials.scoring import Score
     from advisor.trials.stability import DIVERGED
     from advisor.tuning.workers import Workers
 
-    params, kwargs = assignments(param), assignments(env_kwargs)
-    recipe = read_recipe(design) if design else None
-    if not env and not (recipe and recipe.env):
-        raise InputError("Name the environment to train on, with --env.")
-    with Workers(1) as workers:
-        if recipe:
-            recipe = replace(recipe, design=recipe.design.changed(learner, approximator, params))
-        else:
-            named = find(env, kwargs, max_episode_steps, step_timeout)
-            recipe = Recipe(training.choose_design(workers, named, learner, approximator, params, steps, budget))
-        recipe, source = training.overridden(recipe, env, kwargs, max_episode_steps, step_timeout, seed)
-        with results_folder(out, source.name) as folder:
-            trained = training.train_recipe(workers, source, recipe, steps, budget)
-            task, trial, policy = trained.task, trained.trial, trained.policy
+    recipe, names = read_recipe(design) if design else None, (learner, approximator, assignments(param))
+    request = Request(
+        env, assignments(env_kwargs), max_episode_steps, step_timeout, seed, steps, budget, transitions, names
+    )
+    env = env or (recipe.env if recipe else None)
+    name = find(env).name if env else transitions.stem if transitions else "log"
+    with Workers(1 if env else 0) as workers:
+        with results_folder(out, name) as folder:
+            trained = train_request(workers, recipe, request)
+            task, trial, policy, source = trained.task, trained.trial, trained.policy, trained.source
             if policy:
                 policy.save(folder / POLICY_FILE)
                 policy.recipe.save(folder / DESIGN_FILE)
-        score = training.score_trained(workers, source, task, policy) if policy else Score([])
-    notes, path = task.notes + training_notes(task, trial, score), str(folder / POLICY_FILE) if policy else None
+        score = score_trained(workers, source, task, policy) if policy and source and task else Score([])
+    notes, path = training_notes(task, trial, score), str(folder / POLICY_FILE) if policy else None
     if as_json:
         spent = {"env_steps": trial.steps, "train_seconds": trial.train_seconds}
         ending = {"diverged": trial.stability == DIVERGED, "stability": trial.stability}
         scores = {"mean_return": score.mean_return, "ci95": score.ci95, "curve": [p._asdict() for p in trial.curve]}
         print_json(
-            {"env": task.name, **trial.design.to_data(), **spent, **ending, **scores, "policy": path, "notes": notes}
+            {
+                "env": task and task.name,
+                **trial.design.to_data(),
+                **spent,
+                **ending,
+                **scores,
+                "policy": path,
+                "notes": notes,
+            }
         )
     else:
         show_training(task, trial, score, path, notes)

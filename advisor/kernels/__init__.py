@@ -2,7 +2,18 @@
 
 from advisor.kernels.compiling import Address, Kernel, helper, kernel
 from advisor.kernels.pointers import call_python, caller
-from advisor.kernels.signatures import Bools, BoolTable, Doubles, DoubleTable, Floats, FloatTable, Indices, Ints, Rng
+from advisor.kernels.signatures import (
+    Bools,
+    BoolTable,
+    Doubles,
+    DoubleTable,
+    Floats,
+    FloatTable,
+    IndexTable,
+    Indices,
+    Ints,
+    Rng,
+)
 
 __all__ = [
     "Address",
@@ -12,6 +23,7 @@ __all__ = [
     "Doubles",
     "FloatTable",
     "Floats",
+    "IndexTable",
     "Indices",
     "Ints",
     "Kernel",

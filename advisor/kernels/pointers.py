@@ -35,7 +35,7 @@ def caller(prototype: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _lightened(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    """Each array is passed as seven words on the stack. Blank those that no kernel reads, and give known ones as such."""
+    """Each array is passed as seven words on the stack. Blank those that no kernel reads, and fix the known ones."""
     if isinstance(kind, types.BaseTuple):
         for place, member in enumerate(kind):
             lighter = _lightened(context, builder, member, builder.extract_value(value, place))

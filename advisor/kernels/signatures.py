@@ -14,6 +14,7 @@ Indices = Annotated[NDArray[np.uint32], types.uint32[::1]]  # unsigned, so index
 Bools = Annotated[NDArray[np.bool_], types.boolean[::1]]
 DoubleTable = Annotated[NDArray[np.float64], types.float64[:, ::1]]
 FloatTable = Annotated[NDArray[np.float32], types.float32[:, ::1]]
+IndexTable = Annotated[NDArray[np.uint32], types.uint32[:, ::1]]
 BoolTable = Annotated[NDArray[np.bool_], types.boolean[:, ::1]]
 Rng = Annotated[np.random.Generator, types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")]
 

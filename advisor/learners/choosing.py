@@ -4,7 +4,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from advisor.adapters.decisions import best_choice
-from advisor.kernels import Bools, Floats, Rng, helper
+from advisor.kernels import Bools, Doubles, Floats, Rng, helper
 from advisor.kernels.vectormath import exp_negative
 
 
@@ -48,7 +48,7 @@ def softmax(values: Floats, allowed: Bools, sharpness: float, chances: Floats) -
 
 
 @helper
-def draw(chances: Floats, allowed: Bools, rng: Rng) -> int:
+def draw(chances: Floats | Doubles, allowed: Bools, rng: Rng) -> int:
     """An allowed choice even among NaNs, and never one of chance 0 through rounding."""
     left, chosen = rng.random(), -1
     for i in range(len(allowed)):

@@ -88,6 +88,11 @@ def reserve(agent: Any, steps: int) -> Any:
     return agent._replace(experience=experience._replace(rows=rows))
 
 
+def emptied(experience: Experience) -> Experience:
+    rows = Transitions._make(array[:0].copy() for array in experience.rows)
+    return experience._replace(rows=rows, added=np.zeros(1, np.int64))
+
+
 @helper
 def begin_episode(agent: Any) -> None:
     """The last one may have been cut without ending."""

@@ -1,4 +1,4 @@
-"""Updates that follow a true gradient, and so stay bounded off-policy: residual (Baird 1995) and TDRC (Ghiassian 2020)."""
+"""Updates that stay bounded off-policy: residual (Baird 1995) and TDRC (Ghiassian 2020)."""
 
 from functools import partial
 from typing import NamedTuple
@@ -80,7 +80,7 @@ def gradient_update(
     """The target holds `discount` times the output `ahead`, at the model's last inputs. Return the error."""
     state, size, step = rule.state, model.block, rule.state[_STEP]
     error = target - state[_VALUE]
-    rule.ahead.count[0] = 0
+    rule.ahead.touched[0] = 0
     if discount:
         differentiate_one(rule.ahead, model, ahead)
     if rule.mix == _CORRECTED:
@@ -123,7 +123,7 @@ def _adaptive_mix(rule: GradientRule, size: int, error: float, discount: float) 
 @helper
 def _add_to_means(rule: GradientRule, gradient: Gradient, size: int, direct: float, descent: float) -> None:
     agreement = square = 0.0
-    for i in range(gradient.count[0]):
+    for i in range(gradient.touched[0]):
         first = gradient.blocks[i] * size
         directs, descents, values = rule.second[first:], rule.descent[first:], gradient.values[i * size :]
         for j in range(size):
@@ -185,6 +185,7 @@ _learner = partial(
     build=_build,
     kernels=(_run,),
     explore=explore,
+    pair_defaults={"mlp": {"alpha": 0.5}},
     outputs_values=True,
     objection=exploration_objection,
 )

@@ -1,8 +1,9 @@
 """What a learner declares."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from advisor.adapters.decisions import Decoder
 from advisor.approximators.interface import Approximator, Model
 from advisor.kernels import Doubles, Floats, Kernel
 from advisor.parameters import Parameter, Params
-from metafeatures import Profile
+from metafeatures import Allowance, Profile
 
 Agent = Any  # a named tuple of all the learner's state, with the policy's `model` and a buffer for its `outputs`
 
@@ -35,6 +36,39 @@ class Blueprint:
         return self.approximator.build(self.params, self.inputs, outputs, self.rng)
 
 
+class OutOfTimeError(Exception):
+    """A fit must stop."""
+
+
+def pausing(allowance: Allowance) -> Callable[[], None]:
+    def pause() -> None:
+        if allowance.seconds_left <= 0:
+            raise OutOfTimeError
+
+    return pause
+
+
+class Batch(NamedTuple):
+    """What a batch learner is given to fit. It changes none of it, so a fit that is cut short leaves no trace."""
+
+    plan: Blueprint
+    agent: Agent
+    memory: Any  # from its last fit
+    pause: Callable[[], None]  # to be called often: it raises OutOfTimeError
+    goes_on: bool  # whether more steps may follow
+    given: Any = None  # a function for the rows of the environment's own table, and their chances
+
+
+class Fit(NamedTuple):
+    agent: Agent
+    memory: Any = None
+    verdict: str | None = None  # the stability of its iterations, if they came to an end
+    note: str = ""
+
+
+Progress = Callable[[], Fit]  # gives the fit so far
+
+
 @dataclass(frozen=True)
 class Learner:
     name: str
@@ -53,3 +87,5 @@ class Learner:
     stored_steps: Callable[[Params], int] = lambda _params: 0  # the most transitions that it keeps
     weight_copies: Callable[[Params], int] = lambda _params: 8  # with traces or moments, and the best policy
     objection: Callable[[Params, Profile], str | None] = lambda _params, _profile: None
+    refit: Callable[[Batch], Iterator[Progress]] | None = None  # of a batch learner, whose kernel only collects
+    most_dense_weights: float = math.inf

@@ -82,7 +82,7 @@ def _decide(agent: TdAgent, adapter: Adapter) -> None:
 
 @helper
 def _next_value(agent: TdAgent, adapter: Adapter) -> float:
-    """A self-limiting step also needs the mix of actions that it stands for, which is left in the explorer's chances."""
+    """A self-limiting step also needs the mix of actions that it stands for, which it leaves in the chances."""
     explorer, outputs, allowed = agent.explorer, agent.outputs, adapter.decoder.allowed
     if agent.bootstrap == _EXPECTED:
         find_chances(explorer, agent.model, outputs, allowed)

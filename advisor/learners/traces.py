@@ -49,7 +49,7 @@ def build_traces(model: Model, decay: float, replacing: bool = False, negligible
 def accumulate(traces: Traces, gradient: Gradient, size: int, share: float) -> None:
     """z += share·∇, or z = share·∇ where a replacing trace is touched."""
     count = traces.counts[_COUNT]
-    for i in range(gradient.count[0]):
+    for i in range(gradient.touched[0]):
         block = gradient.blocks[i]
         unseen = traces.slots[block] == 0
         if unseen:
@@ -73,7 +73,7 @@ def accumulate(traces: Traces, gradient: Gradient, size: int, share: float) -> N
 def overlap(traces: Traces, gradient: Gradient, size: int) -> float:
     """z·∇"""
     total = f32(0)
-    for i in range(gradient.count[0]):
+    for i in range(gradient.touched[0]):
         slot = np.int64(traces.slots[gradient.blocks[i]]) - 1
         if slot >= 0 and size == 1:
             total += gradient.values[i] * traces.values[slot]

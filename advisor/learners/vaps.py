@@ -127,8 +127,8 @@ VAPS = Learner(
     revision=1,
     needs=("differentiable",),
     parameters=(
-        replace(ALPHA, default=0.01, search=Span(3e-4, 0.3, log=True)),
-        Parameter("beta", 0.5, "0 lowers the Bellman error alone, and 1 raises the return alone", 0, 1, Span(0, 1)),
+        replace(ALPHA, default=0.001, search=Span(1e-4, 0.1, log=True)),
+        Parameter("beta", 0.9, "0 lowers the Bellman error alone, and 1 raises the return alone", 0, 1, Span(0, 1)),
         replace(TEMPERATURE, default=1.0, search=Span(0.1, 5, log=True), when=()),
         Parameter(
             "reward_baseline", 0.0, "Taken from each scaled reward; keep 0 if episodes vary in length", -1e6, 1e6

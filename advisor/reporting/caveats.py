@@ -3,6 +3,7 @@
 import statistics
 from typing import TYPE_CHECKING
 
+from advisor.learners import LEARNERS
 from advisor.trials.scoring import Score
 from advisor.trials.task import Task
 from advisor.trials.trial import Trial
@@ -26,10 +27,14 @@ def cap_notes(task: Task, score: Score) -> list[str]:
     return []
 
 
-def training_notes(task: Task, trial: Trial, score: Score) -> list[str]:
-    if task.counterexample:
-        return []
-    return cap_notes(task, score) + ["It diverged, so no policy is saved. Try a smaller step size."] * trial.diverged
+def training_notes(task: Task | None, trial: Trial, score: Score) -> list[str]:
+    if task and task.counterexample:
+        return trial.notes
+    remedy = "an averager, such as trees or knn" if LEARNERS[trial.design.learner].refit else "a smaller step size"
+    notes = trial.notes + [f"It diverged, so no policy is saved. Try {remedy}."] * trial.diverged
+    if task is None:
+        return [*notes, "There is no score: a log cannot show what this policy would earn. Add --env to score it."]
+    return task.notes + cap_notes(task, score) * (trial.steps > 0 or score.capped > 0) + notes
 
 
 def tuning_notes(task: Task, outcome: "Outcome", ranking: list["Advice"], budget: Budget) -> list[str]:

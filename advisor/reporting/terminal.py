@@ -104,15 +104,19 @@ def show_profile(env: str, profile: Profile, notes: list[str]) -> None:
     show_table(["feature", "value", "meaning"], rows)
 
 
-def show_training(task: Task, trial: Trial, score: Score, path: str | None, notes: list[str]) -> None:
+def show_training(task: Task | None, trial: Trial, score: Score, path: str | None, notes: list[str]) -> None:
+    steps = f"{trial.steps:,} steps" if trial.steps else f"{trial.planned_steps:,} logged steps"
     fields = [
-        ("Task", task.name),
+        ("Task", task.name if task else "a log"),
         ("Design", trial.design),
-        ("Trained", f"{trial.steps:,} steps in {trial.train_seconds:.2f} s"),
+        (
+            "Trained",
+            f"{steps} in {trial.train_seconds:.2f} s",
+        ),
         ("Stability", trial.stability),
     ]
-    show_fields(fields + [("Return", score_line(score)), ("Policy", path)] * bool(path), notes)
-    if task.counterexample:
+    show_fields(fields + [("Return", score_line(score))] * bool(path and task) + [("Policy", path)] * bool(path), notes)
+    if task and task.counterexample:
         points = trial.curve[:: -max(1, len(trial.curve) // 12)][::-1]
         rows = [[f"{p.steps:,}", *map(number, (p.mean_return, p.weight_norm, p.value_error))] for p in points]
         show_table(["steps", "greedy return", "weight norm", "value error"], rows)

@@ -48,6 +48,7 @@ class Dynamics:
     optimum: Callable[[int], float] | None = None  # the best mean return, given the limit on an episode's steps
     markov: bool = True  # whether an observation says all that the past says of the next one and the reward
     masked: bool = False
+    table: Callable[[], dict[int, Any]] | None = None  # as `P` of Gymnasium's toy tasks, if a state shows as an index
     counterexample: Counterexample | None = None
 
     def sim(self, seed: int, limit: int) -> Sim:

@@ -17,6 +17,10 @@ class SuiteEnv(gym.Env[Any, Any]):
         self.observation_space, self.action_space = self.dynamics.observation_space, self.dynamics.action_space
         self.sim = self.dynamics.sim(seed=0, limit=NO_LIMIT)
 
+    @property
+    def P(self) -> dict[int, Any] | None:
+        return self.dynamics.table() if self.dynamics.table else None
+
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self.sim = self.sim._replace(rng=self.np_random)

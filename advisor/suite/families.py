@@ -60,11 +60,17 @@ BENCHMARKS = {
     "Arm": Family("vehicles.arm", 50, "arm", "Reach a target with a jointed arm"),
     "Lander": Family("vehicles.lander", 400, "lander", "Set down softly on a pad"),
 }
-# Their results are known, and they are too small to say anything of users' tasks, so they are not in the knowledge base.
+# Their results are known, but they say nothing of users' tasks, so they are not in the knowledge base.
 EXAMPLES = {
     "Baird": Family("counterexamples.baird", 100, "counterexample", "Off-policy TD diverges on linear features"),
     "Spiral": Family("counterexamples.spiral", 100, "counterexample", "On-policy TD diverges on a non-linear value"),
     "Chattering": Family("counterexamples.chattering", 100, "counterexample", "SARSA never settles on aliased states"),
+    "FlippingPolicy": Family(
+        "counterexamples.flipping_policy", 100, "counterexample", "Policy iteration goes in a cycle"
+    ),
+    "QuadraticGrid": Family("counterexamples.quadratic_grid", 1, "counterexample", "Fitted value iteration diverges"),
+    "Gambler": Family("textbook.gambler", 1000, "textbook", "Stake on an unfair coin until 100 or ruin"),
+    "DynaMaze": Family("grids.dyna_maze", 10_000, "textbook", "A small maze that pays only at its goal"),
     "RandomWalk": Family("textbook.random_walk", 10_000, "textbook", "Drift left or right; for prediction"),
     "ShortCorridor": Family("textbook.short_corridor", 1000, "textbook", "Only a stochastic policy gets out"),
 }

@@ -62,6 +62,16 @@ def cliff(width: int = 12, slip: float = 0.0, view: str = "index") -> Dynamics:
     return _walk((4, width), (3, 0), arrive, slip, view)
 
 
+def dyna_maze(view: str = "index") -> Dynamics:
+    """Sutton and Barto's example 8.1."""
+    walls = {(1, 2), (2, 2), (3, 2), (0, 7), (1, 7), (2, 7), (4, 5)}
+
+    def arrive(here: Cell, there: Cell) -> tuple[Cell | None, float]:
+        return None if there == (0, 8) else here if there in walls else there, float(there == (0, 8))
+
+    return _walk((6, 9), (2, 0), arrive, 0.0, view)
+
+
 def _walk(
     shape: tuple[int, ...],
     start: Cell,

@@ -57,6 +57,7 @@ def modified(inner: Dynamics, modifiers: Modifiers) -> Dynamics:
         optimum=partial(_scaled, optimum, modifiers.reward_scale) if optimum and keeps_optimum else None,
         markov=inner.markov and reveals_all,
         counterexample=None,
+        table=None,
     )
 
 

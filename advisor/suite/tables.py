@@ -30,9 +30,20 @@ def from_table(
     config = np.concatenate([[starts, outcomes, reward_noise], np.hstack([views, table.reshape(states, -1)]).ravel()])
     markov = len(np.unique(views, axis=0)) == states
     optimum = partial(optimal_return, table, starts) if markov else None
+    listed = partial(_listed, table, views[:, 0]) if markov and isinstance(space, spaces.Discrete) else None
     masked = not table[..., CHANCE].any(axis=2).all()
     kernels = (_masked_reset, _masked_step) if masked else (_reset, _step)
-    return Dynamics(*kernels, space, spaces.Discrete(actions), 1, config, optimum=optimum, markov=markov, masked=masked)
+    return Dynamics(
+        *kernels,
+        space,
+        spaces.Discrete(actions),
+        1,
+        config,
+        optimum=optimum,
+        markov=markov,
+        masked=masked,
+        table=listed,
+    )
 
 
 def from_rule(
@@ -61,6 +72,17 @@ def from_rule(
     views = np.arange(len(states)) if space is None else np.array([view(state) for state in states], float)
     shown = space or spaces.Discrete(len(states))
     return from_table(table.reshape(len(states), actions, -1, 4), views, shown, len(starts), reward_noise)
+
+
+def _listed(table: NDArray[Any], views: NDArray[Any]) -> dict[int, Any]:
+    def outcomes(row: NDArray[Any]) -> list[tuple[float, int, float, bool]]:
+        return [
+            (chance, int(views[int(there)]), reward, bool(ends))
+            for chance, there, reward, ends in row.tolist()
+            if chance
+        ]
+
+    return {int(view): dict(enumerate(map(outcomes, rows))) for view, rows in zip(views, table, strict=True)}
 
 
 def optimal_return(table: NDArray[Any], starts: int, limit: int) -> float:

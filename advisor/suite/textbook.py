@@ -26,3 +26,14 @@ def short_corridor() -> Dynamics:
         yield 1, None if there == 3 else there, -1.0
 
     return from_rule([0], 2, rule, spaces.Discrete(1), lambda _cell: 0)
+
+
+def gambler(heads: float = 0.4, goal: int = 100) -> Dynamics:
+    """The observation is the capital, and action n stakes n + 1."""
+
+    def rule(capital: int, action: int) -> Iterator[Outcome]:
+        if action < min(capital, goal - capital):
+            for chance, after in ((heads, capital + action + 1), (1 - heads, capital - action - 1)):
+                yield chance, after if 0 < after < goal else None, float(after == goal)
+
+    return from_rule(range(1, goal), goal // 2, rule, spaces.Discrete(goal))

@@ -9,7 +9,6 @@ import numpy as np
 from advisor.errors import InputError
 from advisor.kernels import Bools, Doubles, Ints, kernel
 from advisor.kernels.vectormath import clip
-from advisor.tasks.observations import MalformedError
 from advisor.tasks.spaces import MAX_ACTION_VALUES, Part, Space, field_name
 
 Reader = Callable[[], Any]
@@ -48,19 +47,23 @@ def action_units(space: Space) -> Doubles:
     return np.column_stack([offset, gain, low, high, space.whole]).ravel()
 
 
+def impossible_actions(space: Space, values: Doubles, strict: bool = False) -> Bools:
+    """Coordinate by coordinate. A number beyond its bounds is clipped, and so counts only if `strict`."""
+    (low, high), discrete = np.hstack([_bounds(part) for part in space.parts]), action_levels(space) > 0
+    slack = np.where(discrete, 0, 1e-5 * (high - low) if strict else np.inf)
+    return (
+        ~np.isfinite(values)
+        | (values < low - slack)
+        | (values > high + slack)
+        | (discrete & (values != np.floor(values)))
+    )
+
+
 def to_canonical(space: Space) -> Callable[[Doubles], Doubles]:
-    """The inverse of `to_users_units`, for an action or a table of them. Numbers are clipped to their bounds."""
-    (offset, gain, low, high, _), discrete = action_units(space).reshape(-1, 5).T, action_levels(space) > 0
-
-    def convert(values: Doubles) -> Doubles:
-        if not is_possible(values).all():
-            raise MalformedError(f"the actions are {space}")
-        return (np.clip(values, low, high) - offset) / np.where(gain == 0, 1, gain)
-
-    def is_possible(values: Doubles) -> Bools:
-        return np.isfinite(values) & ~(discrete & ((values < low) | (values > high) | (values != np.floor(values))))
-
-    return convert
+    """The inverse of `to_users_units`, for an action or a table of them."""
+    offset, gain, low, high, _ = action_units(space).reshape(-1, 5).T
+    gain = np.where(gain == 0, 1, gain)
+    return lambda values: (np.minimum(np.maximum(values, low), high) - offset) / gain
 
 
 @kernel

@@ -9,15 +9,21 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from advisor import watchdog
-from advisor.kernels import Bools, Doubles
+from advisor.kernels import Bools, Doubles, Ints
 from advisor.tasks.actions import action_levels
 from advisor.tasks.host import Host, layers
 from advisor.tasks.randomness import reseed
 from advisor.tasks.simulator import STEP, TERMINATED, TRUNCATED, reset_once, step_once
+from advisor.tasks.spaces import Space
 
 _MOST_LEVELS = 1024  # an integer Box with a wider range is read as continuous
 _CHEAP_BYTES, _MOST_BYTES = 20_000, 2_000_000  # of a copy
 _SHARED = (type, FunctionType, ModuleType, EnvSpec)
+
+
+def observation_levels(space: Space) -> Ints:
+    counts = np.where(space.whole, space.high - space.low + 1, 0)
+    return np.where(space.categorical | (counts <= _MOST_LEVELS), counts, 0).astype(np.int64)
 
 
 class HostProbe:
@@ -28,10 +34,7 @@ class HostProbe:
         self._reset, self._step = reset_once.compile(), step_once.compile()
         self._copyable = not any(map(_unsafe_to_copy, layers(host.env)))
         self._loads, self.cheap_to_copy = False, True
-        space = host.observations
-        counts = np.where(space.whole, space.high - space.low + 1, 0)
-        self.observation_levels = np.where(space.categorical | (counts <= _MOST_LEVELS), counts, 0).astype(np.int64)
-        self.categorical = space.categorical
+        self.observation_levels, self.categorical = observation_levels(host.observations), host.observations.categorical
         self.action_levels = action_levels(host.actions)
 
     def reset(self, seed: int) -> Doubles:

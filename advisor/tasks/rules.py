@@ -7,10 +7,12 @@ import numpy as np
 
 from advisor.errors import InputError
 from advisor.kernels import Doubles, DoubleTable
-from advisor.tasks.actions import action_levels, action_reader, to_canonical
+from advisor.tasks.actions import action_levels, action_reader, impossible_actions, to_canonical
 from advisor.tasks.blame import users_code
 from advisor.tasks.observations import MalformedError, observation_writer
 from advisor.tasks.spaces import Space
+
+_MOST_REMEMBERED = 10_000
 
 
 def chance_count(actions: Space) -> int:
@@ -43,6 +45,7 @@ def rule_caller(
     observations, actions = spaces
     read, answer = action_reader(observations, seen), np.zeros(actions.size)
     write, convert = observation_writer(actions, answer), to_canonical(actions)
+    possible: set[bytes] = set()  # checking costs more than most rules do
 
     def call() -> None:
         with users_code("when it was asked to act", f"The {name}"):
@@ -52,6 +55,10 @@ def rule_caller(
             return _require_chances(chances, name)
         try:
             write(given)
+            if answer.tobytes() not in possible:
+                if impossible_actions(actions, answer).any():
+                    raise MalformedError(f"the actions are {actions}")
+                possible.update([answer.tobytes()] * (len(possible) < _MOST_REMEMBERED))
             action[:] = convert(answer)
         except MalformedError as error:
             raise InputError(f"The {name} returned {given!r:.80}, but {error}.") from None

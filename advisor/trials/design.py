@@ -1,5 +1,6 @@
 """A learner, an approximator and their parameters."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -10,6 +11,7 @@ import psutil
 from advisor.adapters import adapter
 from advisor.adapters.decisions import MOST_GRID_ROWS
 from advisor.approximators import APPROXIMATORS, LISTED
+from advisor.approximators.descent import descent_kernels
 from advisor.approximators.interface import KINDS
 from advisor.errors import InputError, unknown
 from advisor.learners import LEARNERS
@@ -89,7 +91,9 @@ class Design:
 
     def compile(self) -> None:
         explores = STRATEGIES[self.params["exploration"]].kernels if "exploration" in self.params else ()
-        for kernel in (*LEARNERS[self.learner].kernels, *APPROXIMATORS[self.approximator].kernels, *explores):
+        learner, approximator = LEARNERS[self.learner], APPROXIMATORS[self.approximator]
+        fits = descent_kernels(approximator) if "epochs" in self.params else approximator.fitting_kernels
+        for kernel in (*learner.kernels, *approximator.kernels, *explores, *(fits if learner.refit else ())):
             kernel.compile()
 
     def objection(self, profile: Profile, steps: float) -> str | None:
@@ -104,8 +108,16 @@ class Design:
         outputs = max(
             profile.action_values + 2 * profile.continuous_actions, MOST_GRID_ROWS * (profile.action_dimension > 1)
         )
-        numbers = learner.weight_copies(params) * approximator.weight_count(params, inputs, outputs)
-        size = 4 * numbers + min(steps, learner.stored_steps(params)) * (8 * inputs + 2 * outputs)
+        if "action_grid" in params:
+            combinations = profile.action_bits + profile.continuous_actions * math.log2(params["action_grid"])
+            outputs = min(
+                outputs * params["action_grid"], max(outputs, MOST_GRID_ROWS), round(2 ** min(combinations, 40))
+            )
+        weights = approximator.weight_count(params, inputs, outputs)
+        if "gridded" not in approximator.kinds and weights > learner.most_dense_weights:
+            return f"it would solve for {weights:,} weights, and the limit is {learner.most_dense_weights:,}"
+        row = 8 * inputs + 2 * outputs + 4 * approximator.row_numbers(params, inputs, outputs)
+        size = 4 * learner.weight_copies(params) * weights + min(steps, learner.stored_steps(params)) * row
         limit = _MEMORY_SHARE * psutil.virtual_memory().total
         return f"it would need {size / 1e9:,.1f} GB, and a trial may use {limit / 1e9:.1f} GB" if size > limit else None
 
@@ -164,4 +176,8 @@ def parameters_of(learner: str, approximator: str) -> dict[str, Parameter]:
     require_kind(learner, own.needs, approximator)
     declared = (*own.parameters, *APPROXIMATORS[approximator].parameters, *adapter.PARAMETERS)
     defaults = own.defaults | own.pair_defaults.get(approximator, {})
-    return {item.name: replace(item, default=defaults.get(item.name, item.default)) for item in declared}
+    return {
+        item.name: replace(item, default=defaults.get(item.name, item.default))
+        for item in declared
+        if item.only_with in (None, *APPROXIMATORS[approximator].kinds)
+    }

@@ -41,7 +41,7 @@ def follow(bench: Bench, task: Task, recipe: Recipe, steps: float, seconds: floa
     seed, share = derive_seed(recipe.seed, VALIDATION), min(curve_steps, max(trial.steps / 4, _FREE_STEPS))
     for policy in copies.values():
         trial.validate(bench, task, policy, seed, _EPISODES, Allowance(max(share / len(copies), 1.5 * task.horizon)))
-    trial.best, trial.learning = None if trial.diverged else trial.policy(task), None
+    trial.best, trial.learning, trial.memory = None if trial.diverged else trial.policy(task), None, None
     return trial
 
 

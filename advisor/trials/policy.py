@@ -15,7 +15,7 @@ from advisor.adapters.adapter import Adapter, Inputs, Interface, build_adapter
 from advisor.approximators import APPROXIMATORS
 from advisor.errors import InputError
 from advisor.files import check_format, replacing
-from advisor.kernels import Doubles
+from advisor.kernels import Doubles, DoubleTable
 from advisor.learners import LEARNERS
 from advisor.tasks.actions import action_reader, action_units, to_users_units
 from advisor.tasks.host import mask_in
@@ -34,6 +34,7 @@ from advisor.trials.design import Design
 from advisor.trials.recipe import Recipe, recipe_from_data
 
 FORMAT = 1
+_MODEL_ARRAYS = ("weights", "constants", "layout")
 
 
 @dataclass(eq=False)
@@ -43,7 +44,8 @@ class Policy:
     actor: Actor
 
     def __repr__(self) -> str:
-        return f"Policy({self.design}, trained for {self.recipe.steps:,} steps)"
+        trained = f"for {self.recipe.steps:,} steps" if self.recipe.steps else "on a log"
+        return f"Policy({self.design}, trained {trained})"
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_predictor"}
@@ -102,7 +104,11 @@ def load(path: str | Path) -> Policy:
         with np.load(path, allow_pickle=False) as file:
             header = json.loads(file["header"].tobytes())
             check_format(path, header["format"], FORMAT)
-            policy = _untrained(header)
+            policy = _untrained(header, np.ascontiguousarray(file["grid"], float))
+            if APPROXIMATORS[policy.design.approximator].grows:
+                model = policy.actor.model
+                sized = {name: np.zeros_like(getattr(model, name), shape=file[name].size) for name in _MODEL_ARRAYS}
+                policy.actor = policy.actor._replace(model=model._replace(**sized))
             for name, array in _arrays(policy.actor).items():
                 array[...] = file[name].reshape(array.shape)
     except InputError:
@@ -114,18 +120,18 @@ def load(path: str | Path) -> Policy:
     return policy
 
 
-def adapter_for(design: Design, interface: Interface) -> tuple[Adapter, Inputs]:
+def adapter_for(design: Design, interface: Interface, grid: DoubleTable | None = None) -> tuple[Adapter, Inputs]:
     boxed, squashes = APPROXIMATORS[design.approximator].boxed, LEARNERS[design.learner].squashes
-    return build_adapter(interface, design.params, boxed, squashes)
+    return build_adapter(interface, design.params, boxed, squashes, grid)
 
 
-def _untrained(header: dict[str, Any]) -> Policy:
+def _untrained(header: dict[str, Any], grid: DoubleTable) -> Policy:
     recipe = recipe_from_data(header["recipe"])
     if recipe.scales is None:
         raise ValueError
     spaces = Space.from_data(header["observations"]), Space.from_data(header["actions"])
     interface, design = Interface(*spaces, recipe.scales, header["masked"]), recipe.design
-    adapter, inputs = adapter_for(design, interface)
+    adapter, inputs = adapter_for(design, interface, grid)
     model = APPROXIMATORS[design.approximator].build(design.params, inputs, header["outputs"], np.random.default_rng())
     return Policy(recipe, interface, Actor(adapter, model, np.zeros(header["outputs"], np.float32)))
 
@@ -134,9 +140,7 @@ def _arrays(actor: Actor) -> dict[str, np.ndarray]:
     """All that was learned or drawn at random."""
     model, coder = actor.model, actor.adapter.observations
     return {
-        "weights": model.weights,
-        "constants": model.constants,
-        "layout": model.layout,
+        **{name: getattr(model, name) for name in _MODEL_ARRAYS},
         "centre": coder.centre,
         "gain": coder.gain,
         "grid": actor.adapter.decoder.grid,

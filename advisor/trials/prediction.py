@@ -1,5 +1,6 @@
 """Learning the state values of a given policy, from its own steps or from another's."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,9 @@ from advisor.adapters.adapter import Adapter
 from advisor.approximators.interface import Model, call_outputs, evaluate
 from advisor.kernels import Bools, Doubles, Floats, Ints, Rng, helper, kernel
 from advisor.kernels.vectormath import copy
+from advisor.learners.batch import stored_rows
 from advisor.learners.episodes import Episode, completed_rows, new_episode, note_decision
+from advisor.learners.experience import Experience, new_experience, note_state, store
 from advisor.learners.gradient_td import (
     CORRECTION,
     MIX,
@@ -18,17 +21,20 @@ from advisor.learners.gradient_td import (
     note_gradient,
 )
 from advisor.learners.interface import Blueprint
+from advisor.learners.least_squares import RIDGE, lstd_for
 from advisor.learners.monte_carlo import IMPORTANCE, RETURN_ALPHA, ReturnRule, build_return_rule, learn_returns
 from advisor.learners.rollout import DIVERGED, has_diverged, rollout
 from advisor.learners.step_sizes import ALPHA, SCHEDULES
+from advisor.learners.tallies import as_mdp, solve, tallied
 from advisor.learners.td_rule import TD_PARAMETERS, TdRule, build_td_rule, limit_step, td_update, visit
 from advisor.learners.traces import clear
-from advisor.parameters import Parameter
+from advisor.parameters import Parameter, Params
 from advisor.tasks.simulator import RUNNING, TERMINATED, Sim
 from advisor.trials.guides import Guide, consult, settle
 
-_RETURNS, _TRACES, _GRADIENTS = range(3)
+_RETURNS, _TRACES, _GRADIENTS, STORED = range(4)
 _FIRST, _EPISODES_LEFT, UNCOVERED = range(3)
+_MOST_SWEEPS = 20_000
 _NEGLIGIBLE = 1e-6  # of traces: here accuracy counts for more than speed
 
 
@@ -43,6 +49,8 @@ METHODS = {
     "td": Method(_TRACES, ("differentiable", "writable"), TD_PARAMETERS),
     "residual": Method(_GRADIENTS, ("differentiable",), (ALPHA, MIX, *SCHEDULES)),
     "tdrc": Method(_GRADIENTS, ("differentiable",), (ALPHA, *CORRECTION, *SCHEDULES)),
+    "lstd": Method(STORED, ("linear",), (RIDGE,)),
+    "dp": Method(STORED, ("gridded",), ()),
 }
 
 
@@ -55,6 +63,7 @@ class Predictor(NamedTuple):
     traces: TdRule
     gradients: GradientRule
     episode: Episode
+    experience: Experience  # each decision is stored as its ratio
     target: Guide
     behaviour: Guide
     off_policy: bool
@@ -69,16 +78,21 @@ class Predictor(NamedTuple):
 def build_predictor(
     method: Method, plan: Blueprint, model: Model, sim: Sim, guides: list[Guide], episodes: int
 ) -> Predictor:
-    params = {item.name: item.default for item in TD_PARAMETERS} | ({} if method.rule == _GRADIENTS else {"mix": 0.0})
+    params = (
+        {item.name: item.default for item in TD_PARAMETERS}
+        | ({} if method.rule == _GRADIENTS else {"mix": 0.0})
+        | plan.params
+    )
     return Predictor(
         model,
         np.zeros(1, np.float32),
         np.ones(1, np.float32),
         method.rule,
-        build_return_rule(plan, model, 1, True),
-        build_td_rule(params | plan.params, model, 1, "differentiable" not in plan.approximator.kinds, _NEGLIGIBLE),
-        build_gradient_rule(params | plan.params, model, 1),
+        build_return_rule(replace(plan, params=params), model, 1, True),
+        build_td_rule(params, model, 1, "differentiable" not in plan.approximator.kinds, _NEGLIGIBLE),
+        build_gradient_rule(params, model, 1),
         new_episode(plan),
+        new_experience(plan, 2**62 if method.rule == STORED else 0),
         guides[0],
         guides[-1],
         len(guides) > 1,
@@ -89,6 +103,20 @@ def build_predictor(
         np.array([1, episodes, 0]),
         plan.rng,
     )
+
+
+def solve_stored(method: str, predictor: Predictor, params: Params) -> None:
+    """Set the weights from all the steps at once."""
+    model, rows, pause = predictor.model, stored_rows(predictor.experience), str
+    ratios, only = rows.decisions[:, 0].astype(float), np.zeros(len(rows.rewards), np.int64)
+    if method == "lstd":
+        model.weights[:] = lstd_for(model)(model, 1, rows, only, ratios, params, pause).solve(only).weights
+    elif ratios.any():
+        mdp = as_mdp(tallied(None, model, 1, rows, only, ratios, pause), 1)
+        values, _ = solve(
+            mdp, params["gamma"], np.full(len(mdp.cells), -np.inf), np.zeros(len(mdp.cells)), 1, _MOST_SWEEPS, pause
+        )
+        model.weights[mdp.pairs] = values / len(model.active)
 
 
 def has_finished(predictor: Predictor) -> bool:
@@ -116,6 +144,9 @@ def _decide(agent: Predictor, adapter: Adapter) -> None:
         for i in range(len(target.chances)):
             agent.counts[UNCOVERED] += target.chances[i] > 0 and behaviour.chances[i] == 0
     agent.counts[_FIRST] = 0
+    if agent.rule == STORED:
+        note_state(agent.experience, adapter)
+        return
     if agent.rule == _RETURNS:
         agent.episode.ratios[agent.episode.length[0]] = agent.ratio[0]
         note_decision(agent.episode, adapter)
@@ -142,6 +173,8 @@ def _learn(agent: Predictor, adapter: Adapter, reward: float, status: int) -> in
     elif agent.rule == _GRADIENTS:
         target, discount = reward + agent.gamma * beyond, agent.gamma * goes_on
         error = gradient_update(agent.gradients, model, target, discount, 0, agent.ratio[0])
+    elif agent.rule == STORED:
+        agent.experience.rows.decisions[store(agent.experience, adapter, reward, status) - 1, 0] = agent.ratio[0]
     elif rows:
         error = learn_returns(agent.returns, model, agent.episode, rows, beyond)
     if has_diverged(adapter, abs(error) + abs(beyond)):

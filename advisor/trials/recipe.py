@@ -28,9 +28,12 @@ class Recipe:
     planned_steps: int | None = None  # the length over which the learner's schedules run
     checkpoints: list[int] = field(default_factory=list)  # steps at which an episode was cut
     scales: Scales | None = None
+    transitions: str | None = None  # the log that it learned from, in place of the environment
 
     def to_data(self) -> dict[str, Any]:
-        rest = {name: value for name, value in vars(self).items() if name != "design"}
+        rest = {
+            name: value for name, value in vars(self).items() if name != "design" and (name != "transitions" or value)
+        }
         return {"format": FORMAT, **self.design.to_data(), **rest, "scales": self.scales and self.scales.to_data()}
 
     def save(self, path: Path) -> None:
@@ -64,7 +67,11 @@ def recipe_from_data(data: Any) -> Recipe:
         if key not in data:
             raise InputError(f"The key {key} is missing.")
     design = Design(data.pop("learner"), data.pop("approximator"), data.pop("params", {}))
-    for key, kind, example in (("env", str, "CartPole-v1"), ("env_kwargs", dict, "{size: 8}")):
+    for key, kind, example in (
+        ("env", str, "CartPole-v1"),
+        ("transitions", str, "log.csv"),
+        ("env_kwargs", dict, "{size: 8}"),
+    ):
         if not isinstance(data.get(key, kind()), kind):
             raise InputError(f"{key} must be like {example}, not {data[key]!r:.80}.")
     for key in data.keys() & _WHOLE_NUMBERS:

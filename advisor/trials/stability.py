@@ -20,12 +20,17 @@ class Point(NamedTuple):
     value_error: float | None = None  # root mean square, where the true values are known
 
 
-def stability(curve: Sequence[Point], blew_up: bool, random_return: float | None = None) -> str:
-    """Judged on the later half of the curve. One too short to tell counts as still improving."""
-    if blew_up:
-        return DIVERGED
+def stability(
+    curve: Sequence[Point], blew_up: bool, random_return: float | None = None, verdict: str | None = None
+) -> str:
+    """Judged on the later half of the curve. One too short to tell counts as still improving.
+
+    A batch learner adds its `verdict` on the iterations of its last fit.
+    """
+    if blew_up or verdict == OSCILLATING:
+        return DIVERGED if blew_up else OSCILLATING
     if len(curve) < _FEWEST_POINTS:
-        return IMPROVING
+        return IMPROVING if curve else verdict or IMPROVING
     late = curve[-max(_FEWEST_POINTS, len(curve) // 2 + 1) :]
     returns, norms = np.array([(point.mean_return, point.weight_norm) for point in late]).T
     noise = float(np.hypot.reduce([point.standard_error for point in late])) / np.sqrt(len(late))

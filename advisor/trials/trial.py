@@ -1,24 +1,31 @@
 """One design trained on one task from one seed."""
 
+import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from advisor import watchdog
 from advisor.adapters.adapter import Adapter
 from advisor.adapters.scaling import reward_gain
 from advisor.approximators import APPROXIMATORS
 from advisor.learners import LEARNERS
-from advisor.learners.interface import Agent, Blueprint
+from advisor.learners.batch import next_fit
+from advisor.learners.interface import Agent, Batch, Blueprint, OutOfTimeError, pausing
 from advisor.tasks.simulator import Sim
 from advisor.trials.acting import Actor, act, in_chunks, play
 from advisor.trials.design import Design
+from advisor.trials.given_rows import table_rows
 from advisor.trials.policy import Policy, adapter_for
 from advisor.trials.recipe import Recipe
 from advisor.trials.scoring import Score
-from advisor.trials.stability import Point, stability
+from advisor.trials.stability import DIVERGED, Point, stability
 from advisor.trials.task import Bench, Task
 from metafeatures import Allowance
 
@@ -46,6 +53,10 @@ class Trial:
     curve: list[Point] = field(default_factory=list)
     best: Policy | None = None  # at the curve's highest point
     learning: tuple[Adapter, Agent] | None = None
+    fit_due: float = math.inf  # of a batch learner, as are these from its last fit:
+    memory: Any = None
+    verdict: str | None = None
+    notes: list[str] = field(default_factory=list)
 
     def train(
         self, bench: Bench, task: Task, allowance: Allowance, parts: int = 1, between: Callable[[], object] = str
@@ -54,10 +65,10 @@ class Trial:
         self.learning = self.learning or self.begin(task)
         sim, before = bench.start(task, derive_seed(self.seed, TRAINING, self.steps)), self.steps
         if allowance.steps_left < np.inf:  # at once, since growing means copying, and untouched pages cost nothing
-            self._reserve(int(allowance.steps_left))
+            self._reserve(int(min(allowance.steps_left, self.fit_due - self.steps)))
         LEARNERS[self.design.learner].kernels[0](sim, *self.learning, 0)  # the one call that has its types checked
         for parts_left in range(parts, 0, -1):
-            self._advance(sim, allowance.share(1 / parts_left))
+            self._advance(bench, task, sim, allowance.share(1 / parts_left), allowance)
             if self.diverged:
                 break
             between()
@@ -81,13 +92,14 @@ class Trial:
         """A copy of the policy as it is now."""
         assert self.learning
         adapter, agent = self.learning
+        steps = self.steps - (self.steps == self.fit_due)  # the last step would bring a fit that has not been made
         recipe = Recipe(
             self.design,
             max_episode_steps=task.limit,
             seed=self.seed,
-            steps=self.steps,
+            steps=steps,
             planned_steps=self.planned_steps,
-            checkpoints=[checkpoint for checkpoint in self.checkpoints if checkpoint < self.steps],
+            checkpoints=[checkpoint for checkpoint in self.checkpoints if checkpoint < steps],
             scales=task.interface.scales,
         )
         return Policy(recipe, task.interface, deepcopy(Actor(adapter, agent.model, agent.outputs)))
@@ -105,27 +117,30 @@ class Trial:
 
     @property
     def stability(self) -> str:
-        return stability(self.curve, self.diverged, self.random_return)
+        return stability(self.curve, self.diverged, self.random_return, self.verdict)
 
     def begin(self, task: Task) -> tuple[Adapter, Agent]:
         design, example, self.random_return = self.design, task.counterexample, task.random_return
-        adapter, inputs = adapter_for(design, task.interface)
-        rng, approximator = np.random.default_rng([self.seed, 2]), APPROXIMATORS[design.approximator]
-        behaviour = example.behaviour if example else None
-        plan = Blueprint(
-            design.params, approximator, inputs, adapter.decoder, rng, self.planned_steps, task.limit, behaviour
-        )
+        adapter, plan = self._plan(task, np.random.default_rng([self.seed, 2]))
         agent = LEARNERS[design.learner].build(plan)
         if example and design.approximator == example.approximator:
             example.set_weights(agent.model.weights, agent.model.block)
+        if LEARNERS[design.learner].refit:
+            self.fit_due = next_fit(design.params, 0, self.planned_steps)
         return adapter, agent
+
+    def _plan(self, task: Task, rng: np.random.Generator) -> tuple[Adapter, Blueprint]:
+        design, behaviour = self.design, task.counterexample.behaviour if task.counterexample else None
+        (adapter, inputs), approximator = adapter_for(design, task.interface), APPROXIMATORS[design.approximator]
+        lengths = self.planned_steps, task.limit
+        return adapter, Blueprint(design.params, approximator, inputs, adapter.decoder, rng, *lengths, behaviour)
 
     def _reserve(self, steps: int) -> tuple[Adapter, Agent]:
         assert self.learning
         self.learning = self.learning[0], LEARNERS[self.design.learner].reserve(self.learning[1], steps)
         return self.learning
 
-    def _advance(self, sim: Sim, allowance: Allowance) -> None:
+    def _advance(self, bench: Bench, task: Task, sim: Sim, allowance: Allowance, whole: Allowance) -> None:
         run = LEARNERS[self.design.learner].kernels[0].compile()
 
         def advance(steps: int) -> bool:
@@ -133,10 +148,29 @@ class Trial:
             return not self.diverged
 
         started = time.perf_counter()
-        self.steps += in_chunks(sim, advance, allowance)
+        with suppress(OutOfTimeError):
+            while not self.diverged and (self.steps == self.fit_due or not allowance.exhausted):
+                if self.steps == self.fit_due:
+                    self._refit(bench, task, whole)
+                else:
+                    self.steps += in_chunks(sim, advance, allowance.up_to(self.fit_due - self.steps))
         self.train_seconds += time.perf_counter() - started
         self.diverged |= not np.isfinite(self._reserve(0)[1].model.weights).all()
         self.learning = None if self.diverged else self.learning
+
+    def _refit(self, bench: Bench, task: Task, allowance: Allowance) -> None:
+        """Whole or not at all, so that the clock cannot change what is learned from so many steps."""
+        (adapter, agent), refit = self._reserve(0), LEARNERS[self.design.learner].refit
+        if refit and agent.experience.added[0]:
+            plan = self._plan(task, np.random.default_rng([self.seed, 3, self.steps]))[1]
+            with watchdog.watching(0):
+                *_, last = refit(
+                    Batch(plan, agent, self.memory, pausing(allowance), True, partial(table_rows, bench, adapter))
+                )
+                fit = last()
+            self.learning, self.memory, self.verdict = (adapter, fit.agent), fit.memory, fit.verdict
+            self.notes, self.diverged = [fit.note] * bool(fit.note), fit.verdict == DIVERGED
+        self.fit_due = next_fit(self.design.params, self.steps, self.planned_steps)
 
 
 def _value_error(policy: Policy, task: Task) -> float | None:

@@ -99,7 +99,7 @@ class Arena:
     def finish(self, entry: Entry) -> None:
         """It trains no more. Its best policy stays while it may still win."""
         if not entry.finished:
-            entry.finished, entry.trial.learning = True, None
+            entry.finished, entry.trial.learning, entry.trial.memory = True, None, None
             if entry.trial.steps:
                 self._on_finish(entry)
             for outranked in self.by_peak()[8:]:

@@ -19,6 +19,8 @@ class SearchSpace:
 
     def __post_init__(self) -> None:
         self.pairs()
+        if str(self.params.get("model")).lower() == "given":
+            raise InputError("model=given would not be a fair contest, so it is only for `train` with a named design.")
 
     def pairs(self) -> list[tuple[str, str]]:
         """Those that have every parameter named, and take its value."""

@@ -19,11 +19,20 @@ from tests.user_envs import _Homing
 
 
 class Homing(_Homing):
-    """Whole positions, so that a table or a linear function can hold their values."""
+    """Whole positions, for a table. A linear value needs them one-hot, and grow-support needs a goal."""
 
-    def __init__(self):
+    def __init__(self, learner=None, approximator=None):
         super().__init__()
-        self.observation_space = gym.spaces.MultiDiscrete([11], start=[-5])
+        one_hot, self.ends = approximator == "linear" and LEARNERS[learner].outputs_values, learner == "grow-support"
+        self.observation_space = (
+            gym.spaces.MultiDiscrete([11], start=[-5]) if one_hot else gym.spaces.Box(-5, 5, (1,), np.int64)
+        )
+
+    def step(self, action):
+        observation, reward, _, truncated, info = super().step(action)
+        if self.ends:
+            return observation, 21.0 * (observation[0] == 0) - 1, observation[0] == 0, truncated, info
+        return observation, reward, False, truncated, info
 
     def _observe(self):
         return np.array([round(5 * self.position)])
@@ -34,8 +43,8 @@ def weights(trial):
 
 
 def test_learns_and_acts_the_same_after_saving(pair):
-    policy = advisor.train(quick(*pair), Homing, steps=30_000)
-    assert play(policy, Homing(), 20) > 14
+    policy = advisor.train(quick(*pair), Homing(*pair), steps=5000 if LEARNERS[pair[0]].refit else 30_000)
+    assert play(policy, Homing(*pair), 20) > 14
     policy.save("policy.npz")
     loaded, states = advisor.load("policy.npz"), np.arange(-5, 6)[:, None]
     np.testing.assert_array_equal(loaded.predict(states)[0], policy.predict(states)[0])
@@ -44,19 +53,19 @@ def test_learns_and_acts_the_same_after_saving(pair):
 
 def test_the_seed_decides_the_result_and_the_chunks_do_not(pair, monkeypatch):
     design = quick(*pair).with_params({"action_repeat": 3, "history": 2})
-    first, other = (weights(trained(design, Homing, 7000, seed)[0]) for seed in (0, 1))
+    first, other = (weights(trained(design, Homing(*pair), 7000, seed)[0]) for seed in (0, 1))
     monkeypatch.setattr(acting, "_CHUNK_SECONDS", 0)  # one step a call
-    np.testing.assert_array_equal(weights(trained(design, Homing, 7000)[0]), first)
+    np.testing.assert_array_equal(weights(trained(design, Homing(*pair), 7000)[0]), first)
     assert not np.array_equal(first, other)
 
 
 def test_a_paused_trial_can_move_to_another_environment(pair):
     results = []
     for moves in (False, True):
-        (bench, task), trial = opened(Homing), Trial(quick(*pair), 0, 5000)
+        (bench, task), trial = opened(Homing(*pair)), Trial(quick(*pair), 0, 5000)
         trial.train(bench, task, Allowance(2510))
         if moves:
-            bench, trial = opened(Homing)[0], pickle.loads(pickle.dumps(trial))
+            bench, trial = opened(Homing(*pair))[0], pickle.loads(pickle.dumps(trial))
         trial.train(bench, task, Allowance(2490))
         results.append(weights(trial))
     np.testing.assert_array_equal(*results)

@@ -140,9 +140,7 @@ def test_softmax_acts_in_proportion_to_its_exponentials():
 
 def test_optimism_finds_what_random_actions_miss():
     def best(name):
-        design = Design(
-            "q-learning", "table", {"exploration": name, "alpha": 0.8, "lambda": 0, "optimism": 100}
-        )
+        design = Design("q-learning", "table", {"exploration": name, "alpha": 0.8, "lambda": 0, "optimism": 100})
         options = {"env_kwargs": {"depth": 12}}
         return max(online(design, opened("advisor/DeepSea", **options), 0, steps=30_000).returns)
 

@@ -8,7 +8,7 @@ from advisor import Design
 from advisor.learners.gittins import index_table
 from advisor.tasks.source import find
 from advisor.trials.task import Bench
-from tests.support import agrees, online, opened
+from tests.support import agrees, online, opened, outputs_at
 
 PLAIN = {"reward_scaling": "none", "lambda": 0.0, "gamma": 1.0}
 MEANS = {"alpha": 1.0, "step_size": "averaging", "decay_visits": 1.0}
@@ -39,6 +39,26 @@ def test_ten_armed_testbed(testbed, params, overall, late, optimal):
     agrees([run.rewards.mean() for run in runs], overall, 0.6)
     agrees([run.rewards[900:].mean() for run in runs], late, 0.6)
     agrees(shares, optimal, np.std(shares))
+
+
+@pytest.mark.parametrize(
+    ("planning_steps", "total", "deviation", "second"), [(0, 4109, 995, 703), (5, 1022, 78, 149), (50, 845, 66, 38)]
+)
+def test_dyna_maze(planning_steps, total, deviation, second):
+    params = {"planning_steps": planning_steps, "alpha": 0.1, "epsilon": 0.1, "gamma": 0.95, "reward_scaling": "none"}
+    maze, design = opened("advisor/DynaMaze"), Design("dyna-q", "table", params)
+    runs = np.array([online(design, maze, seed, episodes=50).lengths for seed in range(40)])
+    agrees(runs[:, 1:].sum(axis=1), total, deviation)
+    agrees(runs[:, 1], second, runs[:, 1].std())
+    assert runs.min() == 14
+
+
+@pytest.mark.parametrize("learner", ["value-iteration", "policy-iteration"])
+def test_gambler(learner):
+    design = Design(learner, "table", {"model": "given", "gamma": 1, "reward_scaling": "none"})
+    policy, known = advisor.train(design, "advisor/Gambler", steps=500), {25: 0.16, 50: 0.4, 75: 0.64}
+    for capital, value in (known | {1: 0.002066, 51: 0.403098, 99: 0.964333}).items():
+        assert outputs_at(policy, capital).max() == pytest.approx(value, abs=1e-6)
 
 
 def test_gittins_indices():

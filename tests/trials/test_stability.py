@@ -42,6 +42,8 @@ def test_the_rule(returns, error, norms, expected, unit):
         ],
         ("Spiral", ("sarsa", "spiral"), {}, "diverged"),
         *[("Spiral", (learner, "spiral"), {}, "converged") for learner in ("residual", "monte-carlo", "vaps")],
+        ("FlippingPolicy", ("lspi", "linear"), {}, "oscillating"),
+        ("FlippingPolicy", ("lspi", "table"), {}, "converged"),
         ("Chattering", ("sarsa", "table"), {}, "oscillating"),
         ("Chattering", ("sarsa", "table"), {"aliased": False}, "converged"),
         *[("Chattering", (learner, "table"), {}, "converged") for learner in ("monte-carlo", "reinforce", "vaps")],

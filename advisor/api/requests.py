@@ -1,0 +1,187 @@
+"""From what a user asks to have trained to the trial that does it."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from advisor.adapters.scales import Scales
+from advisor.api.offline import train_on_log
+from advisor.errors import InputError
+from advisor.parameters import Params
+from advisor.suite.dynamics import Counterexample
+from advisor.tasks.source import Source, find
+from advisor.trials.design import Design
+from advisor.trials.following import DEFAULT_STEPS, follow
+from advisor.trials.policy import Policy
+from advisor.trials.recipe import Recipe, whole_number
+from advisor.trials.stability import Point
+from advisor.trials.task import Bench, Task, survey
+from advisor.trials.trial import Trial
+from advisor.tuning.budget import Budget
+from advisor.tuning.space import SearchSpace
+from advisor.tuning.workers import Workers
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PROBE_SECONDS = 10.0  # only a slow environment gets near it
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is given overrides a recipe."""
+
+    env: Any
+    env_kwargs: dict[str, Any] | None
+    max_episode_steps: int | None
+    step_timeout: float
+    seed: int | None
+    steps: int | None
+    budget: str | float | None
+    transitions: Any
+    names: tuple[str | None, str | None, Params] = field(default_factory=lambda: (None, None, {}))
+
+
+@dataclass(frozen=True, repr=False)
+class Trained:
+    task: Task | None  # None for a log without an environment
+    trial: Trial
+    policy: Policy | None  # None if its numbers blew up
+    source: Source | None
+
+    def __repr__(self) -> str:
+        return f"Trained({self.trial.design}: {self.stability} after {self.trial.steps:,} steps)"
+
+    @property
+    def stability(self) -> str:
+        return self.trial.stability
+
+    @property
+    def curve(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.trial.curve, columns=list(Point._fields))
+
+
+def train_request(workers: Workers, recipe: Recipe | None, request: Request, with_curve: bool = True) -> Trained:
+    """Without a recipe, the request's names choose the design."""
+    transitions = recipe.transitions if recipe and request.transitions is None else request.transitions
+    has_env, source = request.env is not None or bool(recipe and recipe.env), None
+    if not has_env and transitions is None:
+        raise InputError("Name the environment to train on, with --env, or a log, with --transitions.")
+    if recipe:
+        seed = recipe.seed if request.seed is None else whole_number("seed", request.seed, 0)
+        recipe = replace(recipe, design=recipe.design.changed(*request.names), seed=seed)
+        recipe, source = _overridden(recipe, request) if has_env else (recipe, None)
+    else:
+        seed = whole_number("seed", request.seed or 0, 0)
+        source = (
+            find(request.env, request.env_kwargs, request.max_episode_steps, request.step_timeout) if has_env else None
+        )
+    if source and transitions is None:
+        recipe = recipe or Recipe(
+            _choose_design(workers, source, *request.names, request.steps, request.budget), seed=seed
+        )
+        return _train_recipe(workers, source, recipe, request.steps, request.budget, with_curve)
+    if request.steps is not None:
+        raise InputError("A log sets the number of steps. Limit the time with --budget, or set iterations.")
+    task, trial = train_on_log(workers, source, transitions, recipe, request.names, seed, request.budget)
+    return Trained(task, trial, attributed(trial.best, source) if trial.best and source else trial.best, source)
+
+
+def probe_task(workers: Workers, source: Source, seed: int) -> Task:
+    seed = whole_number("seed", seed, 0)
+    workers.open(source)
+    return workers.call(source, survey, seed, math.inf, PROBE_SECONDS)
+
+
+def _choose_design(
+    workers: Workers,
+    source: Source,
+    learner: str | None,
+    approximator: str | None,
+    params: Params,
+    steps: int | None,
+    duration: str | float | None,
+) -> Design:
+    """The ranking fills in a missing name. With neither name it gives the parameters too."""
+    if learner and approximator:
+        return Design(learner, approximator, params)
+    workers.open(source)
+    if example := workers.call(source, _counterexample):
+        return Design(learner or example.learner, approximator or example.approximator, params)
+    space = SearchSpace([learner] if learner else [], [approximator] if approximator else [], params)
+    if len(pairs := space.pairs()) == 1:
+        return Design(*pairs[0], params)
+    from advisor.tuning.advice import load_ranker, rank  # scikit-learn is slow to import
+
+    budget = Budget(duration, DEFAULT_STEPS if steps is None and duration is None else steps)
+    first = rank(load_ranker(), probe_task(workers, source, 0), space, *budget.limits(budget.total))[0].design
+    return Design(first.learner, first.approximator, params) if learner or approximator else first.with_params(params)
+
+
+def _overridden(recipe: Recipe, request: Request) -> tuple[Recipe, Source]:
+    """What was measured of one environment does not carry over to another."""
+    env = recipe.env if request.env is None else request.env
+    if recipe.env and find(env).name != find(recipe.env).name:
+        recipe = Recipe(recipe.design, seed=recipe.seed, steps=recipe.steps)
+    merged = recipe.env_kwargs | (request.env_kwargs or {})
+    limit = recipe.max_episode_steps if request.max_episode_steps is None else request.max_episode_steps
+    source = find(env, merged, limit, request.step_timeout)
+    return replace(recipe, scales=recipe.scales if merged == recipe.env_kwargs else None), source
+
+
+def _train_recipe(
+    workers: Workers,
+    source: Source,
+    recipe: Recipe,
+    steps: int | None,
+    duration: str | float | None,
+    with_curve: bool,
+) -> Trained:
+    Budget(duration, steps)  # a bad one is refused before the environment is opened
+    workers.open(source)
+    if example := workers.call(source, _counterexample):
+        recipe = replace(
+            recipe, design=recipe.design.with_defaults(example.params), steps=recipe.steps or example.steps
+        )
+    if steps is not None or duration is not None:
+        recipe = replace(recipe, planned_steps=None) if steps != recipe.steps else recipe
+    else:
+        steps = recipe.steps or DEFAULT_STEPS
+    budget = Budget(duration, steps)
+    look = budget.total / 5 if budget.by_clock else max(budget.total / 5, 200)
+    task: Task = workers.call(source, survey, recipe.seed, *budget.limits(look), False)
+    recipe.design.require_support(task.profile, task.most_steps(*budget.limits(budget.total)))
+    if recipe.scales:
+        _require_fit(recipe.scales, task)
+        task = replace(task, interface=replace(task.interface, scales=recipe.scales))
+    with budget.paused():
+        recipe.design.compile()
+    trial = workers.call(source, follow, task, recipe, *budget.limits(budget.left), with_curve)
+    if not trial.steps:
+        raise InputError(f"A budget of {duration} ended before the first training step. Allow more.")
+    return Trained(task, trial, trial.best and attributed(trial.best, source), source)
+
+
+def attributed(policy: Policy, source: Source) -> Policy:
+    return replace(policy, recipe=naming(policy.recipe, source))
+
+
+def naming(recipe: Recipe, source: Source) -> Recipe:
+    """With the environment, if text can name it."""
+    return replace(recipe, env=source.name, env_kwargs=source.kwargs) if source.is_text else recipe
+
+
+def _counterexample(bench: Bench) -> Counterexample | None:
+    return bench.dynamics.counterexample if bench.dynamics else None
+
+
+def _require_fit(scales: Scales, task: Task) -> None:
+    own, space = task.interface.scales, task.interface.observations
+    if (
+        len(scales.low) != space.size
+        or any((scales.low[i], scales.levels[i]) != (own.low[i], own.levels[i]) for i in space.categorical.nonzero()[0])
+        or any(levels > mine for levels, mine in zip(scales.levels, space.high - space.low + 1, strict=True))
+    ):
+        raise InputError(f"The design's scales do not fit {task.name}. Delete them, and they will be measured again.")
