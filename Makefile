@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/advisor recommend --env MountainCar
 
 test: install
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

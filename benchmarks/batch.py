@@ -40,8 +40,12 @@ BATCH = [
     ("value-iteration", "tiles", {"resolution": 6}),
     ("dyna-q", "tiles", {"planning_steps": 30, "alpha": 0.1, "resolution": 6}),
     ("lspi", "linear", {"gamma": 0.9}),
-    ("fitted-q", "tiles", QUICK | {"tilings": 16, "resolution": 5}),
-    ("fitted-q", "mlp", QUICK),
+    (
+        "fitted-q",
+        "tiles",
+        QUICK | {"tilings": 16, "resolution": 5, "n_steps": 5, "refits": 3, "iterations": 10, "gamma": 0.99},
+    ),
+    ("fitted-q", "mlp", QUICK | {"n_steps": 3, "refits": 3, "iterations": 12}),
     ("fitted-q", "trees", QUICK),
 ]
 INCREMENTAL = [

@@ -1,17 +1,28 @@
 """Rewrites the docs' generated tables and the suite's plot from the declarations and the shipped records."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from advisor.adapters import adapter
-from advisor.approximators import APPROXIMATORS
+from advisor.approximators import APPROXIMATORS, LISTED
 from advisor.learners import LEARNERS
+from advisor.learners.batch import COLLECTING
+from advisor.learners.exploration import EXPLORING, STRATEGIES
+from advisor.learners.interface import GAMMA
+from advisor.learners.step_sizes import ALL_SCHEDULES
 from advisor.study.tasks import VARIANTS
-from advisor.suite.families import FAMILIES
-from advisor.trials.design import approximators_of
+from advisor.suite.families import BENCHMARKS, EXAMPLES
+from advisor.trials.design import approximators_of, of_kind
 from knowledge_base import SHIPPED, Records
 
 DOCS = Path(__file__).parent
+SHARED = {
+    "exploring": EXPLORING,
+    "step-sizes": ALL_SCHEDULES,
+    "collecting": COLLECTING,
+    "adapters": (GAMMA, adapter.GRID_POINTS, *adapter.PARAMETERS),
+}
 
 
 def table(header, rows):
@@ -33,12 +44,26 @@ def parameters(declared):
 
 def generated(name):
     if name == "pairs":
-        rows = [[f"`{key}`", item.summary, ", ".join(approximators_of(key))] for key, item in LEARNERS.items()]
-        return table(["Learner", "What it is", "Approximators"], rows)
+        rows = [[f"`{key}`", *("✓" * (each in approximators_of(key)) for each in LISTED)] for key in LEARNERS]
+        return table(["", *LISTED], rows)
+    if name == "strategies":
+        rows = [[f"`{key}`", item.summary, ", ".join(of_kind(item.needs)) if item.needs else "any"] for key, item in STRATEGIES.items()]
+        return table(["`exploration`", "Chooses", "Approximators"], rows)
     if name == "families":
-        rows = [[key, item.group, len(VARIANTS[key]), item.summary] for key, item in FAMILIES.items()]
+        rows = [[key, item.group, len(VARIANTS[key]), item.summary] for key, item in BENCHMARKS.items()]
         return table(["Family", "Group", "Tasks", "What it is"], rows)
-    return parameters(adapter.PARAMETERS if name == "adapters" else (LEARNERS | APPROXIMATORS)[name].parameters)
+    if name == "examples":
+        return table(["Task", "What it is"], [[f"`advisor/{key}-v0`", item.summary] for key, item in EXAMPLES.items()])
+    if name in SHARED:
+        return parameters(SHARED[name])
+    item, shared = (LEARNERS | APPROXIMATORS)[name], {each.name for group in SHARED.values() for each in group}
+    own = {"vaps": {"temperature"}, "dqn": {"buffer_size"}, "sac": {"buffer_size"}}.get(name, set())
+    defaults = getattr(item, "defaults", {})
+    return parameters(
+        replace(each, default=defaults.get(each.name, each.default))
+        for each in item.parameters
+        if each.name not in shared - own - defaults.keys()
+    )
 
 
 def refreshed(text):

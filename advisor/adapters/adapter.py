@@ -27,9 +27,9 @@ PARAMETERS = (
         words=("fixed", "running", "none"),
     ),
     Parameter("history", 1, "How many past observations and actions the policy sees", 1, 32),
-    Parameter("action_repeat", 1, "Steps for which each action is held", 1, 1000),
+    Parameter("action_repeat", 1, "Steps for which each action is held", 1, 1000, (2, 4, 8, 16)),
 )
-GRID_POINTS = Parameter("action_grid", 3, "Values tried for each continuous part of the action", 2, 101, (2, 3, 5, 9))
+GRID_POINTS = Parameter("action_grid", 3, "Values tried for each continuous action", 2, 101, (2, 3, 5, 9, 15))
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,27 @@
 """The main job: probe, rank and tune."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from advisor.api.requests import PROBE_SECONDS, attributed, naming
 from advisor.errors import InputError
+from advisor.learners.interface import GAMMA
 from advisor.parameters import Params
 from advisor.reporting.caveats import cap_notes, tuning_notes
 from advisor.reporting.recommendation import Recommendation, claim_folder, log_trial, trial_record
 from advisor.reporting.tracking import Tracker
 from advisor.tasks.source import Source, find
+from advisor.trials.baselines import try_rule
+from advisor.trials.goals import DISCOUNTED, ONLINE, Goal
 from advisor.trials.recipe import Recipe, whole_number
 from advisor.trials.task import Task, survey
-from advisor.tuning import stages
+from advisor.tuning import online, stages
 from advisor.tuning.advice import Advice, load_ranker, rank
 from advisor.tuning.arena import Arena, Entry
 from advisor.tuning.budget import Budget
+from advisor.tuning.choosing import Outcome
 from advisor.tuning.search import new_study
 from advisor.tuning.space import SearchSpace
 from advisor.tuning.workers import Workers, worker_count
@@ -57,6 +62,10 @@ def autotune(
     workers: int | None = None,
     out: str | Path | None = None,
     track: bool = True,
+    objective: str = "final",
+    target_return: float | None = None,
+    online_steps: int | None = None,
+    baseline: Any = None,
     learner: Names = None,
     approximator: Names = None,
     params: Params | None = None,
@@ -67,9 +76,10 @@ def autotune(
 ) -> Recommendation:
     """Probe, rank, race and tune within `budget` (30 s by default) or `steps`, and return the best policy."""
     source, space = find(env, env_kwargs, max_episode_steps, step_timeout), search_space(learner, approximator, params)
+    source, goal = source.with_baseline(baseline), goal_for(objective, target_return, online_steps, space)
     allowed, folder = Budget(budget, steps), None if out is None else claim_folder(Path(out))
     with Workers(worker_count(workers)) as pool:
-        return tune(pool, source, space, allowed, seed, knowledge, folder, track)
+        return tune(pool, source, space, allowed, goal, seed, knowledge, folder, track)
 
 
 def search_space(learner: Names, approximator: Names, params: Params | None) -> SearchSpace:
@@ -77,6 +87,14 @@ def search_space(learner: Names, approximator: Names, params: Params | None) -> 
         [names] if isinstance(names, str) else list(names or []) for names in (learner, approximator)
     )
     return SearchSpace(learners, approximators, dict(params or {}))
+
+
+def goal_for(objective: str, target: float | None, steps: int | None, space: SearchSpace) -> Goal:
+    """The discounted return is at the `gamma` that the user has fixed, or at the default."""
+    gamma = space.params.get(GAMMA.name, GAMMA.default) if str(objective).lower() == DISCOUNTED else 1.0
+    if isinstance(gamma, str) and ".." in gamma:
+        raise InputError("The discounted return needs one gamma, not a range.")
+    return Goal(str(objective).lower(), target, GAMMA.checked(gamma), steps)
 
 
 def advise(
@@ -102,6 +120,7 @@ def tune(
     source: Source,
     space: SearchSpace,
     budget: Budget,
+    goal: Goal,
     seed: int,
     knowledge: str | Path | None,
     folder: Path | None,
@@ -111,7 +130,11 @@ def tune(
     if budget.total < (_LEAST_SECONDS if budget.by_clock else _LEAST_STEPS):
         raise InputError(f"That budget is too small to learn anything. Allow at least 1s, or {_LEAST_STEPS} steps.")
     task, result = _probe_and_rank(workers, source, space, budget, seed, knowledge, budget.total / 2, announce)
-    settings = {"budget_seconds" if budget.by_clock else "budget_steps": budget.total, "seed": seed}
+    settings = {
+        "budget_seconds" if budget.by_clock else "budget_steps": budget.total,
+        "seed": seed,
+        "objective": goal.objective,
+    }
 
     def record(entry: Entry) -> None:
         result.records.append(trial_record(entry))
@@ -120,12 +143,24 @@ def tune(
         if tracker:
             tracker.log_trial(result.records[-1])
 
-    arena = Arena(workers, source, task, budget, seed, record)
-    field = stages.entrants(arena, result.ranking)
+    if source.baseline is not None:
+        budget.env_steps += workers.call(
+            source,
+            try_rule,
+            task,
+            min(task.horizon, budget.limits(budget.total / 50)[0]),
+            budget.limits(budget.total / 50)[1],
+        )
+    arena = Arena(workers, source, task, budget, goal, seed, record)
+    if goal.objective == ONLINE:
+        arena.goal = replace(goal, online_steps=online.online_steps(arena))
+        result.ranking = rank(
+            load_ranker(knowledge), task, space, arena.goal.online_steps or 0, budget.limits(budget.total / 25)[1]
+        )
+    result.goal, field = arena.goal, stages.entrants(arena, result.ranking, space)
     announce("compiling")
     with budget.paused():
-        for advice in field:
-            advice.design.compile()
+        workers.compile(source, [advice.design for advice in field])
     result.study = new_study(seed)
     tracker = Tracker(source.name, settings | {"workers": workers.count}) if track else None
     outcome, status = None, "FAILED"
@@ -175,13 +210,17 @@ def _probe_and_rank(
     return task, result
 
 
-def _conclude(result: Recommendation, arena: Arena, outcome: stages.Outcome | None) -> None:
+def _conclude(result: Recommendation, arena: Arena, outcome: Outcome | None) -> None:
     winner = outcome.winner if outcome else next(iter(arena.by_peak()), None)
-    if winner and winner.trial.best:
-        result.policy = attributed(winner.trial.best, arena.source)
+    if winner and (policy := outcome.policy if outcome else winner.trial.best):
+        result.policy, result.stability = attributed(policy, arena.source), winner.trial.stability
         result.recipe = result.policy.recipe
+        result.over_seeds = [e.trial.peak for e in arena.entries if e.trial.design == policy.design and e.trial.curve]
     if outcome:
-        result.score = outcome.score
+        result.score, result.objective, result.baseline = outcome.score, outcome.objective, outcome.comparison
+        result.notes += [f"It stopped early: {arena.stopped_early}."] * bool(arena.stopped_early)
         result.notes += tuning_notes(arena.task, outcome, result.ranking, arena.budget)
     elif not winner and any(entry.trial.diverged for entry in arena.entries):
         result.notes.append("Every trial diverged, so nothing is recommended. Allow smaller step sizes.")
+    if outcome and arena.goal.target is not None and (outcome.objective.mean_return or 0) < arena.goal.target:
+        result.notes.append(f"The final score is below the target of {arena.goal.target:g}.")

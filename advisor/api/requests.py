@@ -146,7 +146,7 @@ def _train_recipe(
             recipe, design=recipe.design.with_defaults(example.params), steps=recipe.steps or example.steps
         )
     if steps is not None or duration is not None:
-        recipe = replace(recipe, planned_steps=None) if steps != recipe.steps else recipe
+        recipe = replace(recipe, planned_steps=None, stochastic=None) if steps != recipe.steps else recipe
     else:
         steps = recipe.steps or DEFAULT_STEPS
     budget = Budget(duration, steps)

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from advisor.cli import options
 from advisor.cli.options import assignments, print_json, results_folder
+from advisor.errors import InputError
 from advisor.watchdog import DEFAULT_TIMEOUT
 
 
@@ -21,6 +22,18 @@ def recommend(
     learner: options.Learners = None,
     approximator: options.Approximators = None,
     param: options.ParamRanges = None,
+    objective: Annotated[
+        str,
+        Option(
+            metavar="final|online|discounted",
+            help="The final policy's return, the return while learning, or the discounted one.",
+        ),
+    ] = "final",
+    target_return: Annotated[float | None, Option(help="Stop once a policy reaches this.")] = None,
+    online_steps: Annotated[int | None, Option(help="Steps of learning that the online objective counts.")] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="FILE.py:FUNCTION", help="Your present rule, to score on the same episodes.")
+    ] = None,
     knowledge: Annotated[Path | None, Option(help="Add the records that `advisor benchmark` wrote here.")] = None,
     env_kwargs: options.EnvKwargs = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
@@ -36,6 +49,9 @@ def recommend(
 
     source, allowed = find(env, assignments(env_kwargs), max_episode_steps, step_timeout), Budget(budget, steps)
     space, count = SearchSpace(learner or [], approximator or [], assignments(param)), worker_count(workers)
+    if no_tune and (objective != "final" or (target_return, online_steps, baseline) != (None, None, None)):
+        raise InputError("--no-tune trains nothing, so it takes no objective, target or baseline.")
+    source = source.with_baseline(baseline)
     with results_folder(out, source.name) as folder, Workers(1 if no_tune else count) as pool:
         from advisor.api import advising  # slow to import, so the workers start first
 
@@ -43,8 +59,9 @@ def recommend(
             result = advising.advise(pool, source, space, allowed, seed, knowledge)
             result.write_winner(folder)
         else:
+            goal = advising.goal_for(objective, target_return, online_steps, space)
             with progress_bar(lambda: 1 - allowed.left / allowed.total) as announce:
-                result = advising.tune(pool, source, space, allowed, seed, knowledge, folder, announce=announce)
+                result = advising.tune(pool, source, space, allowed, goal, seed, knowledge, folder, announce=announce)
     print_json(result.to_data()) if as_json else show_recommendation(result)
 
 
@@ -116,7 +133,11 @@ def train(
     notes, path = training_notes(task, trial, score), str(folder / POLICY_FILE) if policy else None
     if as_json:
         spent = {"env_steps": trial.steps, "train_seconds": trial.train_seconds}
-        ending = {"diverged": trial.stability == DIVERGED, "stability": trial.stability}
+        ending = {
+            "diverged": trial.stability == DIVERGED,
+            "stability": trial.stability,
+            "stochastic": policy and policy.stochastic,
+        }
         scores = {"mean_return": score.mean_return, "ci95": score.ci95, "curve": [p._asdict() for p in trial.curve]}
         print_json(
             {

@@ -11,7 +11,7 @@ from advisor.approximators.gradients import Gradient, differentiate, differentia
 from advisor.approximators.interface import Model, call_outputs, evaluate
 from advisor.kernels import Bools, Doubles, Floats, Rng, helper, kernel
 from advisor.kernels.vectormath import clip
-from advisor.learners.distributions import ORDERED_ACTIONS, explore_by_sampling, natural_score, output_count, sample
+from advisor.learners.distributions import ORDERED_ACTIONS, by_sampling, natural_score, output_count, sample
 from advisor.learners.interface import GAMMA, Blueprint, Learner
 from advisor.learners.rollout import DIVERGED, has_diverged, rollout
 from advisor.learners.step_sizes import ALPHA
@@ -77,7 +77,7 @@ def _decide(agent: ActorCriticAgent, adapter: Adapter) -> None:
     differentiate_one(agent.critic_gradient, critic, 0)
     accumulate(agent.critic_traces, agent.critic_gradient, critic.block, 1.0)
     call_outputs(actor.outputs, actor, adapter.inputs, agent.outputs)
-    sample(decoder, agent.outputs, agent.rng)
+    sample(decoder, agent.outputs, 1.0, agent.rng)
     natural_score(decoder.heads, decoder.allowed, agent.outputs, decoder.decision, agent.score)
     differentiate(agent.actor_gradient, actor, agent.score)
     accumulate(agent.actor_traces, agent.actor_gradient, actor.block, 1.0)
@@ -127,5 +127,5 @@ ACTOR_CRITIC = Learner(
     ),
     build=_build,
     kernels=(_run,),
-    explore=explore_by_sampling,
+    randomness=by_sampling,
 )

@@ -10,7 +10,7 @@ from advisor.approximators.interface import Model, call_outputs
 from advisor.kernels import Doubles, Floats, FloatTable, Ints, helper, kernel
 from advisor.learners import experience as memory
 from advisor.learners.experience import Experience, Transitions, begin_episode, note_state, store
-from advisor.learners.exploration import UNDIRECTED, Explorer, build_explorer, choose, explore
+from advisor.learners.exploration import UNDIRECTED, Explorer, build_explorer, choose, randomness
 from advisor.learners.interface import GAMMA, Blueprint, Learner
 from advisor.learners.rollout import rollout
 from advisor.parameters import Parameter, Params
@@ -19,7 +19,7 @@ from metafeatures import Profile
 
 _FIRST_FIT = 128
 _FADING = np.float32(0.2)
-_REFITS = Parameter("refits", 2, "Fits for each doubling of the steps", 1, 1000)
+COLLECTING = (Parameter("refits", 2, "Fits for each doubling of the steps", 1, 1000), memory.BUFFER_SIZE)
 
 
 class Collector(NamedTuple):
@@ -36,10 +36,10 @@ def batch_learner(name: str, summary: str, revision: int, own: tuple[Parameter, 
         name,
         summary,
         revision,
-        parameters=(*own, GAMMA, *UNDIRECTED, _REFITS, memory.BUFFER_SIZE, GRID_POINTS),
+        parameters=(*own, GAMMA, *UNDIRECTED, *COLLECTING, GRID_POINTS),
         build=_build,
         kernels=(_collect, *rest.pop("kernels", ())),
-        explore=explore,
+        randomness=randomness,
         defaults={"epsilon": 0.15} | rest.pop("defaults", {}),
         outputs_values=True,
         reserve=memory.reserve,

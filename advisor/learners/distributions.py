@@ -32,12 +32,12 @@ def log_deviation(output: float) -> float:
 
 
 @helper
-def sample(decoder: Decoder, outputs: Floats, rng: Rng) -> None:
+def sample(decoder: Decoder, outputs: Floats, sharpness: float, rng: Rng) -> None:
     at, spread = 0, len(decoder.allowed)
     for head in range(len(decoder.heads)):
         end = at + max(decoder.heads[head], 1)
         if decoder.heads[head]:
-            softmax(outputs[at:end], decoder.allowed[at:end], 1.0, decoder.chances)
+            softmax(outputs[at:end], decoder.allowed[at:end], sharpness, decoder.chances)
             decoder.decision[head] = draw(decoder.chances, decoder.allowed[at:end], rng)
         else:
             decoder.decision[head] = outputs[at] + math.exp(log_deviation(outputs[spread])) * rng.standard_normal()
@@ -113,5 +113,5 @@ def _p_log_p(chance: float) -> float:
     return chance * math.log(chance) if chance > 0 else 0.0
 
 
-def explore_by_sampling(_params: Params, decoder: Decoder, outputs: Floats, rng: Rng) -> None:
-    sample(decoder, outputs, rng)
+def by_sampling(_params: Params) -> tuple[float, float]:
+    return 0.0, 1.0

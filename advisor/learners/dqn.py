@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from advisor.adapters.adapter import GRID_POINTS, Adapter
-from advisor.adapters.decisions import Decoder, best_choice
+from advisor.adapters.decisions import best_choice
 from advisor.approximators.interface import Model, call_outputs
 from advisor.approximators.network import (
     Adam,
@@ -26,7 +26,7 @@ from advisor.learners.choosing import epsilon_greedy
 from advisor.learners.experience import Batch, Experience, begin_episode, note_state, replay, store
 from advisor.learners.interface import GAMMA, Blueprint, Learner
 from advisor.learners.rollout import DIVERGED, has_diverged, rollout
-from advisor.parameters import Parameter, Params, Span
+from advisor.parameters import Parameter, Span
 from advisor.tasks.simulator import Sim
 
 
@@ -129,10 +129,6 @@ def _run(sim: Sim, adapter: Adapter, agent: DqnAgent, steps: int) -> bool:
     return rollout(begin_episode, _learn, _decide, sim, adapter, agent, steps)
 
 
-def _explore(params: Params, decoder: Decoder, values: Floats, rng: Rng) -> None:
-    decoder.decision[0] = epsilon_greedy(values, decoder.allowed, params["exploration_final_eps"], rng)
-
-
 DQN = Learner(
     name="dqn",
     summary="Q-learning from replayed experience, with a target network",
@@ -158,7 +154,7 @@ DQN = Learner(
     ),
     build=_build,
     kernels=(_run,),
-    explore=_explore,
+    randomness=lambda params: (params["exploration_final_eps"], 0.0),
     outputs_values=True,
     reserve=memory.reserve,
     stored_steps=lambda params: params["buffer_size"],

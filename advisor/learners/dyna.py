@@ -19,8 +19,8 @@ from advisor.learners.exploration import (
     build_explorer,
     choose,
     exploration_objection,
-    explore,
     observed,
+    randomness,
 )
 from advisor.learners.interface import GAMMA, Blueprint, Learner
 from advisor.learners.rollout import DIVERGED, has_diverged, rollout
@@ -138,7 +138,7 @@ DYNA_Q = Learner(
     ),
     build=_build,
     kernels=(_run,),
-    explore=explore,
+    randomness=randomness,
     defaults={"epsilon": 0.1},
     outputs_values=True,
     reserve=memory.reserve,

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from advisor.adapters.decisions import Decoder
 from advisor.approximators.interface import Model
 from advisor.kernels import Bools, Floats, Kernel, Rng, helper
 from advisor.kernels.vectormath import copy
@@ -129,7 +128,7 @@ class Explorer(NamedTuple):
 
 def build_explorer(plan: Blueprint, model: Model) -> Explorer:
     params, choices = plan.params, len(plan.decoder.allowed)
-    strategy, (epsilon, sharpness) = STRATEGIES[params["exploration"]], _randomness(params)
+    strategy, (epsilon, sharpness) = STRATEGIES[params["exploration"]], randomness(params)
     prefer, note = [kernel.address() for kernel in strategy.kernels] or (0, 0)
     settings = strategy.settings(plan) if prefer else []
     if plan.behaviour is not None:
@@ -149,12 +148,8 @@ def exploration_objection(params: Params, profile: Profile) -> str | None:
     return None
 
 
-def explore(params: Params, decoder: Decoder, values: Floats, rng: Rng) -> None:
-    """For a saved policy, which keeps no record of what was tried."""
-    decoder.decision[0] = _pick(values, decoder.allowed, *_randomness(params), np.zeros_like(values), rng)
-
-
-def _randomness(params: Params) -> tuple[float, float]:
+def randomness(params: Params) -> tuple[float, float]:
+    """A saved policy keeps no record of what was tried, so the directed strategies leave it greedy."""
     return params["epsilon"] * EPSILON.matters(params), TEMPERATURE.matters(params) / params["temperature"]
 
 

@@ -8,7 +8,9 @@ import numpy as np
 from advisor.approximators.descent import DESCENT, Descent, MinibatchDescent
 from advisor.approximators.fitting import Regression, Sample, outputs_at, scan
 from advisor.approximators.interface import Approximator
-from advisor.learners.batch import backed_up, batch_learner, choices_of, is_runaway, legal_only, stored_rows, with_model
+from advisor.kernels import Doubles, Ints
+from advisor.learners.batch import batch_learner, choices_of, is_runaway, legal_only, stored_rows, with_model
+from advisor.learners.experience import N_STEPS, Transitions
 from advisor.learners.interface import Batch, Fit, Progress
 from advisor.parameters import Parameter
 
@@ -29,12 +31,14 @@ def _refit(batch: Batch) -> Iterator[Progress]:
     )
     fitter, best = regression(plan.approximator, sample), _best(legal_only(values, rows))
 
+    returns, discounts, ends = _sums_ahead(rows, agent.experience.added[0], params["n_steps"], params["gamma"])
+
     def result(verdict: str | None) -> Fit:
         return Fit(with_model(agent, fitter.model()), verdict=verdict)
 
     for _ in range(params["iterations"]):
         batch.pause()
-        fitter.fit(backed_up(rows, best, params["gamma"]))
+        fitter.fit(returns + discounts * best[ends])
         best, before = _best(legal_only(fitter.predict(), rows)), best
         if is_runaway(best, rows):
             yield partial(result, "diverged")
@@ -43,6 +47,18 @@ def _refit(batch: Batch) -> Iterator[Progress]:
             yield partial(result, "converged")
             return
         yield partial(result, None)
+
+
+def _sums_ahead(rows: Transitions, added: int, steps: int, gamma: float) -> tuple[Doubles, Doubles, Ints]:
+    """For each row, the rewards of up to so many steps, then the discount and the row of the value after them."""
+    size = len(rows.rewards)
+    returns, discounts, ends = rows.rewards.astype(float), np.full(size, gamma), np.arange(size)
+    for _ in range(steps - 1):
+        goes_on = rows.continues[ends] & (ends != (added - 1) % size)
+        ends = (ends + goes_on) % size
+        returns += goes_on * discounts * rows.rewards[ends]
+        discounts *= np.where(goes_on, gamma, 1)
+    return returns, discounts * ~rows.terminal[ends], ends
 
 
 def _best(values: np.ndarray) -> np.ndarray:
@@ -54,7 +70,7 @@ FITTED_Q = batch_learner(
     "fitted-q",
     "Value iteration by repeated regression on all stored steps",
     1,
-    (Parameter("iterations", 50, "The most regressions in each fit", 1, 1e6, (20, 50, 100)), *DESCENT),
+    (Parameter("iterations", 50, "The most regressions in each fit", 1, 1e6, (20, 50, 100)), N_STEPS, *DESCENT),
     needs=("fitted", "differentiable"),
     kernels=(scan,),
     refit=_refit,

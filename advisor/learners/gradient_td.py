@@ -16,8 +16,8 @@ from advisor.learners.exploration import (
     build_explorer,
     choose,
     exploration_objection,
-    explore,
     observed,
+    randomness,
 )
 from advisor.learners.interface import GAMMA, Blueprint, Learner
 from advisor.learners.rollout import DIVERGED, has_diverged, rollout
@@ -184,7 +184,7 @@ _learner = partial(
     needs=("differentiable",),
     build=_build,
     kernels=(_run,),
-    explore=explore,
+    randomness=randomness,
     pair_defaults={"mlp": {"alpha": 0.5}},
     outputs_values=True,
     objection=exploration_objection,

@@ -10,7 +10,7 @@ import numpy as np
 from advisor.adapters.adapter import Inputs
 from advisor.adapters.decisions import Decoder
 from advisor.approximators.interface import Approximator, Model
-from advisor.kernels import Doubles, Floats, Kernel
+from advisor.kernels import Doubles, Kernel
 from advisor.parameters import Parameter, Params
 from metafeatures import Allowance, Profile
 
@@ -78,7 +78,7 @@ class Learner:
     parameters: tuple[Parameter, ...]
     build: Callable[[Blueprint], Agent]
     kernels: tuple[Kernel[..., Any], ...]  # first `run(sim, adapter, agent, steps)`, which is False on divergence
-    explore: Callable[[Params, Decoder, Floats, np.random.Generator], None]  # decide as in training, from outputs
+    randomness: Callable[[Params], tuple[float, float]]  # as it acts in training: ε, or a softmax's sharpness
     defaults: Params = field(default_factory=dict)  # its own, for parameters of the approximator or the adapters
     pair_defaults: dict[str, Params] = field(default_factory=dict)  # those that differ with some approximators
     outputs_values: bool = False  # whether its outputs estimate the value of each action

@@ -21,9 +21,9 @@ from advisor.learners.exploration import (
     build_explorer,
     choose,
     exploration_objection,
-    explore,
     find_chances,
     observed,
+    randomness,
 )
 from advisor.learners.interface import GAMMA, Blueprint, Learner
 from advisor.learners.rollout import DIVERGED, has_diverged, rollout
@@ -151,7 +151,7 @@ def _run(sim: Sim, adapter: Adapter, agent: MonteCarloAgent, steps: int) -> bool
     return rollout(forget_episode, _learn, _decide, sim, adapter, agent, steps)
 
 
-_learner = partial(Learner, build=_build, kernels=(_run,), explore=explore, outputs_values=True)
+_learner = partial(Learner, build=_build, kernels=(_run,), randomness=randomness, outputs_values=True)
 MONTE_CARLO = _learner(
     "monte-carlo",
     "Learns its own policy's values from whole returns",

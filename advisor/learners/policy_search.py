@@ -135,7 +135,7 @@ POLICY_SEARCH = Learner(
     ),
     build=_build,
     kernels=(_run, _draw),
-    explore=lambda *_: None,
+    randomness=lambda _params: (0.0, 0.0),
     defaults={"net_arch": [16], "activation_fn": "tanh"},
     weight_copies=lambda params: params["population"] + 4,
 )

@@ -198,7 +198,7 @@ def _update(agent: PpoAgent, decoder: Decoder) -> bool:
 def _decide(agent: PpoAgent, adapter: Adapter) -> None:
     decoder, experience = adapter.decoder, agent.experience
     call_outputs(agent.model.outputs, agent.model, adapter.inputs, agent.outputs)
-    sample(decoder, agent.outputs, agent.rng)
+    sample(decoder, agent.outputs, 1.0, agent.rng)
     chance = log_probability(
         decoder.heads, decoder.allowed, agent.outputs, decoder.decision, agent.actor.output_gradient
     )
@@ -243,7 +243,7 @@ PPO = Learner(
     ),
     build=_build,
     kernels=(_run,),
-    explore=distributions.explore_by_sampling,
+    randomness=distributions.by_sampling,
     defaults={"activation_fn": "tanh"},
     reserve=reserve,
     stored_steps=lambda params: params["n_steps"],

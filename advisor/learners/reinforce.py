@@ -10,7 +10,7 @@ from advisor.approximators.gradients import Gradient, ascend, differentiate, dif
 from advisor.approximators.interface import Model, call_outputs
 from advisor.kernels import Doubles, Floats, Rng, helper, kernel
 from advisor.learners.actor_critic import ACTOR_ALPHA, in_usual_sizes
-from advisor.learners.distributions import ORDERED_ACTIONS, explore_by_sampling, natural_score, output_count, sample
+from advisor.learners.distributions import ORDERED_ACTIONS, by_sampling, natural_score, output_count, sample
 from advisor.learners.episodes import Episode, completed_rows, forget_episode, new_episode, note_decision
 from advisor.learners.interface import GAMMA, Blueprint, Learner
 from advisor.learners.monte_carlo import RETURN_ALPHA
@@ -58,7 +58,7 @@ def _build(plan: Blueprint) -> ReinforceAgent:
 @helper
 def _decide(agent: ReinforceAgent, adapter: Adapter) -> None:
     call_outputs(agent.model.outputs, agent.model, adapter.inputs, agent.outputs)
-    sample(adapter.decoder, agent.outputs, agent.rng)
+    sample(adapter.decoder, agent.outputs, 1.0, agent.rng)
     note_decision(agent.episode, adapter)
 
 
@@ -114,5 +114,5 @@ REINFORCE = Learner(
     ),
     build=_build,
     kernels=(_run,),
-    explore=explore_by_sampling,
+    randomness=by_sampling,
 )

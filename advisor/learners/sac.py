@@ -24,7 +24,7 @@ from advisor.approximators.network import (
 from advisor.kernels import Bools, Floats, Rng, helper, kernel
 from advisor.kernels.vectormath import copy, fill, tanh
 from advisor.learners import experience as memory
-from advisor.learners.distributions import HALF_LOG_TWO_PI, ORDERED_ACTIONS, explore_by_sampling, log_deviation, sample
+from advisor.learners.distributions import HALF_LOG_TWO_PI, ORDERED_ACTIONS, by_sampling, log_deviation, sample
 from advisor.learners.experience import Batch, Experience, begin_episode, note_state, replay, store
 from advisor.learners.interface import GAMMA, Blueprint, Learner
 from advisor.learners.rollout import DIVERGED, has_diverged, rollout
@@ -186,7 +186,7 @@ def _decide(agent: SacAgent, adapter: Adapter) -> None:
             decoder.decision[j] = math.atanh(agent.rng.uniform(-1 + _TINY, 1 - _TINY))
     else:
         call_outputs(agent.model.outputs, agent.model, adapter.inputs, agent.outputs)
-        sample(decoder, agent.outputs, agent.rng)
+        sample(decoder, agent.outputs, 1.0, agent.rng)
     note_state(agent.experience, adapter)
 
 
@@ -251,7 +251,7 @@ SAC = Learner(
     ),
     build=_build,
     kernels=(_run,),
-    explore=explore_by_sampling,
+    randomness=by_sampling,
     defaults={"net_arch": [256, 256]},
     squashes=True,
     reserve=memory.reserve,

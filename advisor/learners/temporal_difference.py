@@ -17,9 +17,9 @@ from advisor.learners.exploration import (
     build_explorer,
     choose,
     exploration_objection,
-    explore,
     find_chances,
     observed,
+    randomness,
 )
 from advisor.learners.interface import GAMMA, Blueprint, Learner
 from advisor.learners.rollout import DIVERGED, has_diverged, rollout
@@ -121,7 +121,7 @@ _learner = partial(
     needs=("differentiable", "writable"),
     parameters=(*TD_PARAMETERS[:2], *EXPLORING, GAMMA, *TD_PARAMETERS[2:], GRID_POINTS),
     kernels=(_run,),
-    explore=explore,
+    randomness=randomness,
     outputs_values=True,
     objection=exploration_objection,
 )

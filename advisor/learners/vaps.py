@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from advisor.adapters.adapter import GRID_POINTS, Adapter
-from advisor.adapters.decisions import Decoder
 from advisor.approximators.gradients import Gradient, ascend, differentiate, new_gradient
 from advisor.approximators.interface import Model, call_outputs
 from advisor.kernels import Bools, Floats, Rng, helper, kernel
@@ -17,7 +16,7 @@ from advisor.learners.exploration import TEMPERATURE
 from advisor.learners.interface import GAMMA, Blueprint, Learner
 from advisor.learners.rollout import DIVERGED, has_diverged, rollout
 from advisor.learners.step_sizes import ALPHA
-from advisor.parameters import Parameter, Params, Span
+from advisor.parameters import Parameter, Span
 from advisor.tasks.simulator import TERMINATED, Sim
 
 
@@ -115,12 +114,6 @@ def _run(sim: Sim, adapter: Adapter, agent: VapsAgent, steps: int) -> bool:
     return rollout(forget_episode, _learn, _decide, sim, adapter, agent, steps)
 
 
-def _explore(params: Params, decoder: Decoder, values: Floats, rng: Rng) -> None:
-    chances = np.zeros_like(values)
-    softmax(values, decoder.allowed, 1 / params["temperature"], chances)
-    decoder.decision[0] = draw(chances, decoder.allowed, rng)
-
-
 VAPS = Learner(
     name="vaps",
     summary="One gradient that spans learning values and searching for a policy",
@@ -138,6 +131,6 @@ VAPS = Learner(
     ),
     build=_build,
     kernels=(_run,),
-    explore=_explore,
+    randomness=lambda params: (0.0, 1 / params["temperature"]),
     outputs_values=True,
 )

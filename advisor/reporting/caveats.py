@@ -11,10 +11,11 @@ from advisor.tuning.budget import Budget
 
 if TYPE_CHECKING:
     from advisor.tuning.advice import Advice
-    from advisor.tuning.stages import Outcome
+    from advisor.tuning.choosing import Outcome
 
 _FEW_EPISODES = 10
 _RUNS_TO_TUNE = 20
+_SAMPLES = "The policy samples its actions, since that does better here than its greedy form."
 
 
 def cap_notes(task: Task, score: Score) -> list[str]:
@@ -32,6 +33,7 @@ def training_notes(task: Task | None, trial: Trial, score: Score) -> list[str]:
         return trial.notes
     remedy = "an averager, such as trees or knn" if LEARNERS[trial.design.learner].refit else "a smaller step size"
     notes = trial.notes + [f"It diverged, so no policy is saved. Try {remedy}."] * trial.diverged
+    notes += [_SAMPLES] * bool(trial.best and trial.best.stochastic)
     if task is None:
         return [*notes, "There is no score: a log cannot show what this policy would earn. Add --env to score it."]
     return task.notes + cap_notes(task, score) * (trial.steps > 0 or score.capped > 0) + notes
@@ -53,6 +55,12 @@ def tuning_notes(task: Task, outcome: "Outcome", ranking: list["Advice"], budget
         notes.append("Nothing clearly beat a random policy. Try a larger budget, or check the reward.")
     elif outcome.still_rising:
         notes.append("The return was still rising, so a larger budget should do better.")
+    if outcome.rival:
+        notes.insert(0, f"{outcome.rival.pair} did as well, as far as the episodes can tell.")
+    if outcome.policy.stochastic:
+        notes.insert(0, _SAMPLES)
+    if outcome.comparison and outcome.comparison.winner == "baseline":
+        notes.append("Your baseline is better than this policy. Keep it, or try a larger budget.")
     return cap_notes(task, score) + notes
 
 

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from advisor.errors import InputError
+from advisor.trials.baselines import Comparison
 from advisor.trials.design import Design
+from advisor.trials.goals import Goal
 from advisor.trials.policy import Policy
 from advisor.trials.recipe import Recipe
 from advisor.trials.scoring import Score
@@ -34,6 +36,13 @@ class Recommendation:
     recipe: Recipe | None = None
     policy: Policy | None = None
     score: Score = field(default_factory=lambda: Score([]))
+    goal: Goal = field(default_factory=Goal)
+    objective: Score = field(
+        default_factory=lambda: Score([])
+    )  # what the search made large, on fresh episodes or seeds
+    baseline: Comparison | None = None
+    stability: str | None = None
+    over_seeds: list[float] = field(default_factory=list)  # the best validation of each trial of the winning design
     random_return: float | None = None
     records: list[dict[str, Any]] = field(default_factory=list)
     study: "optuna.Study | None" = None
@@ -90,11 +99,16 @@ class Recommendation:
 
     def to_data(self) -> dict[str, Any]:
         scores = {"mean_return": self.mean_return, "ci95": self.ci95}
+        stochastic = self.policy and self.policy.stochastic
+        details = {"stochastic": stochastic, "stability": self.stability, "over_seeds": self.over_seeds}
+        objective = {"name": self.goal.objective, "gamma": self.goal.gamma, "steps": self.goal.online_steps}
         return {
             "env": self.env,
             "profile": self.profile.to_data(),
             "ranking": [advice.to_data() for advice in self.ranking],
-            "best": self.design.to_data() | scores if self.design and self.policy else None,
+            "best": self.design.to_data() | scores | details if self.design and self.policy else None,
+            "objective": objective | {"value": self.objective.mean_return, "ci95": self.objective.ci95},
+            "baseline": self.baseline and self.baseline.to_data(),
             "trials": len(self.records),
             "env_steps": self.env_steps,
             "seconds": self.seconds,

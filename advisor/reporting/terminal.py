@@ -12,6 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from advisor.reporting.recommendation import Recommendation
+from advisor.trials.goals import DISCOUNTED, ONLINE
 from advisor.trials.scoring import Score
 from advisor.trials.task import Task
 from advisor.trials.trial import Trial
@@ -52,11 +53,11 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
-def score_line(score: Score) -> str:
+def score_line(score: Score, unit: str = "episode") -> str:
     if score.mean_return is None:
         return "not scored: no episode ended in the time allowed"
     interval = f" (95% interval {number(score.ci95[0])} to {number(score.ci95[1])})" if score.ci95 else ""
-    return f"{number(score.mean_return)}{interval} over {score.episodes} fresh episode{'s' * (score.episodes > 1)}"
+    return f"{number(score.mean_return)}{interval} over {score.episodes:,} fresh {unit}{'s' * (score.episodes > 1)}"
 
 
 def task_line(profile: Profile) -> str:
@@ -122,6 +123,34 @@ def show_training(task: Task | None, trial: Trial, score: Score, path: str | Non
         show_table(["steps", "greedy return", "weight norm", "value error"], rows)
 
 
+def _further_scores(result: Recommendation) -> list[tuple[str, str]]:
+    fields, goal, seeds = [], result.goal, result.over_seeds
+    if goal.objective == DISCOUNTED:
+        fields.append(("Discounted", f"{score_line(result.objective)}, at gamma={goal.gamma:g}"))
+    elif goal.objective == ONLINE:
+        fields.append(
+            (
+                "Online",
+                f"{score_line(result.objective, 'seed')}: the mean episode of its first {goal.online_steps:,} steps",
+            )
+        )
+    elif len(seeds) > 1:
+        fields.append(
+            ("", f"this design validated at {number(min(seeds))} to {number(max(seeds))} on {len(seeds)} seeds")
+        )
+    if (compared := result.baseline) and compared.rule.episodes:
+        verdicts = {"policy": "the policy wins", "baseline": "your baseline wins", None: "neither is clearly better"}
+        fields += [
+            ("Baseline", score_line(compared.rule)),
+            ("Difference", f"{score_line(compared.difference, 'paired episode')}: {verdicts[compared.winner]}"),
+            (
+                "Worst 5%",
+                f"policy {number(compared.ours.worst_returns)}, baseline {number(compared.rule.worst_returns)}",
+            ),
+        ]
+    return fields
+
+
 def show_recommendation(result: Recommendation) -> None:
     fields: list[tuple[str, Any]] = [("Task", f"{result.env}: {task_line(result.profile)}")]
     firsts = list({advice.design.pair: advice for advice in reversed(result.ranking)}.values())
@@ -138,6 +167,7 @@ def show_recommendation(result: Recommendation) -> None:
         fields.append(("Return", score_line(result.score)))
         if result.random_return is not None:
             fields.append(("", f"random play gets {number(result.random_return)}"))
+        fields += _further_scores(result)
     fields.append(("Spent", f"{result.env_steps:,} environment steps in {result.seconds:.1f} s"))
     data = result.to_data()
     fields += [(name.capitalize(), data[name]) for name in ("policy", "design") if data[name]]

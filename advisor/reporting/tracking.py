@@ -105,6 +105,9 @@ class Tracker:
         metrics = (
             result.profile.values() | totals | {"mean_return": result.mean_return, "ci95_low": low, "ci95_high": high}
         )
+        metrics["objective"] = result.objective.mean_return
+        if compared := data["baseline"]:
+            metrics |= {"baseline_return": compared["mean_return"], "baseline_difference": compared["difference"]}
         try:
             self._log(self._run_id, params, [(key, value, 0) for key, value in metrics.items()])
             for name in ("profile", "ranking"):

@@ -32,8 +32,7 @@ def benchmark(
             on_task()
     for source in {source.name: source for source in pending.values()}.values():
         workers.open(source)
-    for design in designs:
-        design.compile()
+    workers.compile(sources[0], designs)
     named = dict(zip(table["design"], designs, strict=True))
     futures = {workers.submit(source, run_task, named, CHECKPOINTS): name for name, source in pending.items()}
     for future in as_completed(futures):

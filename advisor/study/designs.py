@@ -4,78 +4,63 @@ from typing import Any
 
 from advisor.trials.design import Design
 
+_EAGER = {"alpha": 0.2, "lambda": 0.9, "epsilon": 0.01, "gamma": 0.995}
+_STEADY = {"alpha": 0.03, "lambda": 0.8, "epsilon": 0.05, "gamma": 0.99}
+_ROAMING = {"alpha": 0.1, "lambda": 0.4, "epsilon": 0.25, "gamma": 0.95}
+_SETTLING = {"lambda": 0.6, "gamma": 0.98, "step_size": "averaging", "decay_visits": 1000}
+_HELD = {"action_repeat": 4, "gamma": 0.999}
+_NORMALISED = {"scaling": "running", "reward_scaling": "running"}
+_BRISK = _NORMALISED | {"learning_rate": 1e-3, "batch_size": 128, "n_epochs": 4}
+_REPLAYED = {"learning_rate": 1e-3, "batch_size": 64, "buffer_size": 200_000, "learning_starts": 500}
+_DOUBLE = _REPLAYED | {"double": True, "target_update_interval": 500, "n_steps": 3}
+_SOFT = _REPLAYED | {"net_arch": [64, 64], "tau": 0.02, "ent_coef": "auto_0.1"}
+_REFITTED = {"n_steps": 3, "iterations": 10, "buffer_size": 200_000}
+
+# A spread over step sizes, traces, exploration and resolution. The records decide which are good.
+_DESIGNS: list[tuple[str, str, dict[str, Any]]] = [
+    ("sarsa", "table", _STEADY),
+    ("expected-sarsa", "table", _SETTLING | {"epsilon": 0.1, "gamma": 0.99, "decay_visits": 100}),
+    ("q-learning", "table", _ROAMING | {"gamma": 0.99, "lambda": 0.0}),
+    ("q-learning", "table", {"alpha": 0.6, "lambda": 0.0, "exploration": "optimistic", "optimism": 50}),
+    ("monte-carlo", "table", {"alpha": 1, "step_size": "averaging", "decay_visits": 2, "gamma": 0.98}),
+    ("actor-critic", "table", {"actor_alpha": 0.1}),
+    ("value-iteration", "table", {}),
+    ("policy-iteration", "table", {"gamma": 0.999, "epsilon": 0.2}),
+    ("dyna-q", "table", {}),
+    ("q-learning", "linear", _ROAMING),
+    ("sarsa", "tiles", _EAGER | {"tilings": 16, "resolution": 8}),
+    ("sarsa", "tiles", _EAGER | {"tilings": 16, "resolution": 3, "alpha": 0.1}),
+    ("expected-sarsa", "tiles", _SETTLING | {"tilings": 16, "resolution": 10}),
+    ("q-learning", "tiles", _ROAMING | {"tilings": 16, "resolution": 6}),
+    ("q-learning", "tiles", _STEADY | {"tilings": 32, "resolution": 4, "coupling": 3, "gamma": 0.95}),
+    ("sarsa", "tiles", _EAGER | _HELD | {"epsilon": 0.1, "resolution": 6}),
+    ("sarsa", "rbf", _EAGER | {"alpha": 0.1, "resolution": 12, "width": 0.6}),
+    ("sarsa", "fourier", _EAGER | {"alpha": 0.03, "order": 7}),
+    ("actor-critic", "linear", {"alpha": 0.03, "actor_alpha": 0.005, "gamma": 0.95}),
+    ("actor-critic", "tiles", {"tilings": 16, "resolution": 4, "lambda": 0.9, "actor_alpha": 0.07}),
+    ("actor-critic", "tiles", {"tilings": 16, "resolution": 7, "gamma": 0.97}),
+    ("reinforce", "tiles", {"tilings": 16, "resolution": 5}),
+    ("policy-search", "linear", {"population": 24}),
+    ("policy-search", "linear", {"population": 64, "episodes": 2, "sigma": 1.0, "scaling": "standard"}),
+    ("policy-search", "mlp", {"population": 64}),
+    ("value-iteration", "tiles", {"resolution": 16, "gamma": 0.98, "iterations": 200}),
+    ("value-iteration", "tiles", _HELD | {"resolution": 24, "action_repeat": 8, "action_grid": 15}),
+    ("fitted-q", "tiles", _REFITTED | {"tilings": 16, "resolution": 5}),
+    ("fitted-q", "mlp", _REFITTED | {"action_grid": 5}),
+    ("ppo", "mlp", _NORMALISED),
+    ("ppo", "mlp", _BRISK | {"n_steps": 512, "batch_size": 64, "gamma": 0.95, "gae_lambda": 0.9}),
+    ("ppo", "mlp", _BRISK | {"batch_size": 256, "n_epochs": 8, "gamma": 0.995, "ent_coef": 0.003}),
+    ("ppo", "mlp", _BRISK | _HELD),
+    ("dqn", "mlp", _DOUBLE),
+    ("sac", "mlp", _SOFT | {"gamma": 0.97, "learning_starts": 100}),
+    ("sac", "mlp", _SOFT | {"train_freq": 4, "n_steps": 3}),
+    ("sarsa", "table", _STEADY | {"history": 4}),
+    ("sarsa", "tiles", _EAGER | {"alpha": 0.1, "epsilon": 0.05, "tilings": 32, "resolution": 6, "history": 2}),
+    ("policy-search", "linear", {"population": 64, "sigma": 2.0, "scaling": "standard", "history": 3}),
+    ("ppo", "mlp", _BRISK | {"n_steps": 1024, "batch_size": 64, "gamma": 0.98, "history": 4}),
+    ("dqn", "mlp", _DOUBLE | {"gamma": 0.98, "history": 4}),
+]
+
 
 def designs() -> list[Design]:
-    """A spread over step sizes, traces, exploration and resolution. The records decide which are good."""
-    eager = {"alpha": 0.2, "lambda": 0.9, "epsilon": 0.01, "gamma": 0.995}
-    steady = {"alpha": 0.03, "lambda": 0.8, "epsilon": 0.05, "gamma": 0.99}
-    roaming = {"alpha": 0.1, "lambda": 0.4, "epsilon": 0.25, "gamma": 0.95}
-    normalised = {"scaling": "running", "reward_scaling": "running"}
-    replayed = {"learning_rate": 1e-3, "batch_size": 64, "buffer_size": 200_000, "learning_starts": 500}
-    double = replayed | {"double": True, "target_update_interval": 500}
-    soft = replayed | {"net_arch": [64, 64], "tau": 0.02, "ent_coef": "auto_0.1"}
-    chosen: list[tuple[str, str, dict[str, Any]]] = [
-        ("sarsa", "table", eager),
-        ("sarsa", "table", steady),
-        ("q-learning", "table", roaming | {"gamma": 0.99, "lambda": 0.0}),
-        ("q-learning", "table", roaming | {"alpha": 0.6, "epsilon": 0.1, "gamma": 0.99}),
-        ("sarsa", "linear", steady | {"alpha": 0.01}),
-        ("q-learning", "linear", roaming),
-        ("sarsa", "tiles", eager | {"tilings": 16, "resolution": 8}),
-        ("sarsa", "tiles", eager | {"tilings": 16, "resolution": 3, "alpha": 0.1}),
-        ("sarsa", "tiles", steady | {"tilings": 32, "resolution": 4, "coupling": 2}),
-        ("q-learning", "tiles", roaming | {"tilings": 16, "resolution": 6}),
-        ("q-learning", "tiles", roaming | {"alpha": 0.5, "epsilon": 0.1, "resolution": 4}),
-        ("q-learning", "tiles", steady | {"tilings": 32, "resolution": 4, "coupling": 3, "gamma": 0.95}),
-        ("sarsa", "rbf", eager | {"alpha": 0.1, "resolution": 12, "width": 0.6}),
-        ("sarsa", "rbf", steady | {"resolution": 4, "width": 0.6}),
-        ("q-learning", "rbf", roaming | {"resolution": 6, "width": 0.5}),
-        ("sarsa", "fourier", eager | {"alpha": 0.03, "order": 7}),
-        ("sarsa", "fourier", steady | {"order": 2}),
-        ("q-learning", "fourier", roaming | {"order": 3}),
-        ("sarsa", "tiles", eager | {"epsilon": 0.1, "resolution": 6, "action_repeat": 4}),
-        ("actor-critic", "table", {"actor_alpha": 0.1}),
-        ("actor-critic", "linear", {"alpha": 0.03, "actor_alpha": 0.005, "gamma": 0.95}),
-        ("actor-critic", "tiles", {"tilings": 16, "resolution": 5}),
-        ("actor-critic", "fourier", {"alpha": 0.05, "actor_alpha": 0.01, "order": 2}),
-        ("policy-search", "linear", {"population": 24}),
-        ("policy-search", "linear", {"population": 64, "episodes": 2, "sigma": 1.0, "scaling": "standard"}),
-        ("policy-search", "mlp", {"population": 64}),
-        ("ppo", "mlp", normalised),
-        (
-            "ppo",
-            "mlp",
-            normalised | {"learning_rate": 1e-3, "n_steps": 512, "n_epochs": 5, "gamma": 0.95, "gae_lambda": 0.9},
-        ),
-        (
-            "ppo",
-            "mlp",
-            normalised
-            | {
-                "learning_rate": 2e-3,
-                "n_steps": 1024,
-                "batch_size": 128,
-                "n_epochs": 5,
-                "gamma": 0.995,
-                "ent_coef": 0.01,
-            },
-        ),
-        ("dqn", "mlp", double | {"n_steps": 3}),
-        (
-            "dqn",
-            "mlp",
-            double | {"gamma": 0.95, "train_freq": 2, "learning_starts": 100, "target_update_interval": 200},
-        ),
-        ("sac", "mlp", soft | {"gamma": 0.97, "learning_starts": 100}),
-        ("sac", "mlp", soft | {"train_freq": 4, "n_steps": 3}),
-        ("sarsa", "table", steady | {"history": 4}),
-        ("sarsa", "tiles", eager | {"alpha": 0.1, "epsilon": 0.05, "tilings": 32, "resolution": 6, "history": 2}),
-        ("policy-search", "linear", {"population": 64, "sigma": 2.0, "scaling": "standard", "history": 3}),
-        (
-            "ppo",
-            "mlp",
-            normalised | {"learning_rate": 1e-3, "n_steps": 1024, "n_epochs": 5, "gamma": 0.98, "history": 4},
-        ),
-        ("dqn", "mlp", double | {"n_steps": 3, "gamma": 0.98, "history": 4}),
-    ]
-    return [Design(*design) for design in chosen]
+    return [Design(*design) for design in _DESIGNS]

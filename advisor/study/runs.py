@@ -13,8 +13,8 @@ from advisor.trials.trial import TRIAL, VALIDATION, Trial, derive_seed
 from metafeatures import Allowance
 from metafeatures.walking import random_walk
 
-# Seeds, and the CPU seconds within which a curve's last checkpoint lies. Networks on minibatches need longer.
-_EFFORT, _MINIBATCH_EFFORT = (2, 0.11), (1, 1.2)
+# Seeds, and the CPU seconds within which a curve's last checkpoint lies. Networks and fits need longer.
+_EFFORT, _BATCH_EFFORT, _MINIBATCH_EFFORT = (1, 0.24), (1, 0.4), (1, 1.0)
 _HOSTED_EXTRA_SECONDS = 1.5
 _EPISODES, _VALIDATION_STEPS = 30, 3_000
 
@@ -34,7 +34,8 @@ def run_task(
 
 
 def _effort(design: Design) -> tuple[int, float]:
-    return _MINIBATCH_EFFORT if "minibatch" in LEARNERS[design.learner].needs else _EFFORT
+    learner = LEARNERS[design.learner]
+    return _MINIBATCH_EFFORT if "minibatch" in learner.needs else _BATCH_EFFORT if learner.refit else _EFFORT
 
 
 def _random_return(bench: Bench, task: Task) -> float:

@@ -40,19 +40,23 @@ def chance_table(rule: Any, name: str, observations: Space, actions: Space) -> D
 
 def rule_caller(
     rule: Callable[[Any], Any], name: str, spaces: tuple[Space, Space], seen: Doubles, action: Doubles, chances: Doubles
-) -> Callable[[], None]:
-    """A function that shows `seen` to the rule, and writes its canonical action and the chances, if it has any."""
+) -> Callable[[], bool]:
+    """A function that shows `seen` to the rule, and writes its canonical action and the chances, if it has any.
+
+    It returns whether the rule gave only chances.
+    """
     observations, actions = spaces
     read, answer = action_reader(observations, seen), np.zeros(actions.size)
     write, convert = observation_writer(actions, answer), to_canonical(actions)
     possible: set[bytes] = set()  # checking costs more than most rules do
 
-    def call() -> None:
+    def call() -> bool:
         with users_code("when it was asked to act", f"The {name}"):
             given = rule(read())
         if len(chances) > 1 and np.shape(given) == chances.shape:
             chances[:] = given
-            return _require_chances(chances, name)
+            _require_chances(chances, name)
+            return True
         try:
             write(given)
             if answer.tobytes() not in possible:
@@ -64,7 +68,7 @@ def rule_caller(
             raise InputError(f"The {name} returned {given!r:.80}, but {error}.") from None
         if len(chances):
             chances[:] = np.arange(len(chances)) == action[0]
-        return None
+        return False
 
     return call
 

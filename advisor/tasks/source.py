@@ -31,6 +31,7 @@ class Source:
     kwargs: dict[str, Any] = field(default_factory=dict)
     max_episode_steps: int | None = None
     step_timeout: float = DEFAULT_TIMEOUT
+    baseline: Any = None  # the user's present rule, which travels with the environment
 
     @property
     def is_instance(self) -> bool:
@@ -44,6 +45,20 @@ class Source:
         except (TypeError, ValueError):
             return False
         return isinstance(self.target, str | EnvSpec)
+
+    def baseline_rule(self) -> Any:
+        if callable(self.baseline):
+            return self.baseline
+        with users_code("while it was being imported", "The baseline"):
+            module, attribute = _module_of(self.baseline), self.baseline.rpartition(":")[2]
+        if not callable(rule := getattr(module, attribute, None)):
+            raise unknown("baseline", attribute, [key for key, value in vars(module).items() if callable(value)])
+        return rule
+
+    def with_baseline(self, rule: Any) -> "Source":
+        if not (rule is None or callable(rule) or (isinstance(rule, str) and all(rule.rpartition(":")))):
+            raise InputError(f"The baseline must be a function, or name one as file.py:function, not {rule!r:.80}.")
+        return replace(self, baseline=rule)
 
     def make(self) -> tuple[Any, int | None]:
         """The environment, and the limit on its episodes where one is given or registered."""
@@ -99,9 +114,13 @@ def _registered(name: str, others: tuple[str, ...] = ()) -> EnvSpec:
     raise unknown("environment", name, [*gym.registry, *others])
 
 
+def _module_of(name: str) -> ModuleType:
+    location = name.rpartition(":")[0]
+    return _import_file(Path(location).expanduser().resolve()) if location.endswith(".py") else _import(location)
+
+
 def _load(name: str) -> Any:
-    location, _, attribute = name.rpartition(":")
-    module = _import_file(Path(location).expanduser().resolve()) if location.endswith(".py") else _import(location)
+    module, attribute = _module_of(name), name.rpartition(":")[2]
     found = getattr(module, attribute, None)
     if callable(found) or _is_instance(found):
         return found

@@ -10,75 +10,86 @@ from advisor import watchdog
 from advisor.adapters.adapter import Adapter, enact, holds_action, perceive
 from advisor.adapters.decisions import decide_greedily
 from advisor.approximators.interface import Model, call_outputs
-from advisor.kernels import Bools, Doubles, Floats, Ints, helper, kernel
+from advisor.kernels import Bools, Doubles, DoubleTable, Floats, Ints, Rng, helper, kernel
 from advisor.kernels.vectormath import copy
+from advisor.learners.choosing import epsilon_greedy
+from advisor.learners.distributions import sample
 from advisor.tasks.simulator import LIMIT, RUNNING, STATUS, STEP, TOTAL_STEPS, TRUNCATED, Sim, reset, step
 from metafeatures import Allowance
 
 _CHUNK_SECONDS = 0.05
 _FINISHED, _CAPPED = range(2)
+_PLAIN, _DISCOUNTED, _DISCOUNT = range(3)
 
 
 class Actor(NamedTuple):
     adapter: Adapter
     model: Model
     outputs: Floats
+    epsilon: float = 0.0  # with both at 0 it is greedy
+    sharpness: float = 0.0
+    rng: Rng = np.random.default_rng(0)  # whoever plays it gives it another
 
 
 class Episodes(NamedTuple):
     returns: Doubles
+    discounted: Doubles
     capped: int  # how many the limit cut short
     steps: int
 
 
 @helper
-def _act(actor: Actor, observation: Doubles, mask: Bools, first: bool) -> bool:
+def _act(actor: Actor, observation: Doubles, mask: Bools, first: bool) -> None:
     adapter = actor.adapter
     if not first and holds_action(adapter, mask):
-        return False
+        return
     perceive(adapter, observation, mask, first)
     call_outputs(actor.model.outputs, actor.model, adapter.inputs, actor.outputs)
-    decide_greedily(adapter.decoder, actor.outputs)
-    enact(adapter, mask)
-    return True
-
-
-@kernel
-def act(actor: Actor, observation: Doubles, mask: Bools, first: bool) -> bool:
-    """Leave the greedy action in the decoder. Return whether it is a new decision."""
-    return _act(actor, observation, mask, first)
-
-
-@kernel
-def reenact(adapter: Adapter, mask: Bools) -> None:
+    if actor.sharpness:
+        sample(adapter.decoder, actor.outputs, actor.sharpness, actor.rng)
+    elif actor.epsilon:
+        adapter.decoder.decision[0] = epsilon_greedy(actor.outputs, adapter.decoder.allowed, actor.epsilon, actor.rng)
+    else:
+        decide_greedily(adapter.decoder, actor.outputs)
     enact(adapter, mask)
 
 
 @kernel
-def play_steps(sim: Sim, actor: Actor, returns: Doubles, counts: Ints, steps: int) -> bool:
+def act(actor: Actor, observation: Doubles, mask: Bools, first: bool) -> None:
+    """Leave the action in the decoder."""
+    _act(actor, observation, mask, first)
+
+
+@kernel
+def play_steps(sim: Sim, actor: Actor, gamma: float, sums: DoubleTable, counts: Ints, steps: int) -> bool:
     """Return whether episodes remain."""
-    while steps > 0 and counts[_FINISHED] < len(returns):
-        first = sim.clock[STATUS] != RUNNING
+    while steps > 0 and counts[_FINISHED] < len(sums):
+        first, episode = sim.clock[STATUS] != RUNNING, sums[counts[_FINISHED]]
         if first:
             reset(sim)
+            episode[_DISCOUNT] = 1
         _act(actor, sim.observation, sim.mask, first)
         copy(actor.adapter.decoder.action, sim.action)
         reward, status = step(sim)
         steps -= 1
-        returns[counts[_FINISHED]] += reward
+        episode[_PLAIN] += reward
+        episode[_DISCOUNTED] += episode[_DISCOUNT] * reward
+        episode[_DISCOUNT] *= gamma if episode[_DISCOUNT] > 1e-100 else 0.0
         counts[_FINISHED] += status != RUNNING
         counts[_CAPPED] += status == TRUNCATED and sim.clock[STEP] == sim.clock[LIMIT]
-    return counts[_FINISHED] < len(returns)
+    return counts[_FINISHED] < len(sums)
 
 
-def play(sim: Sim, actor: Actor, episodes: int, allowance: Allowance) -> Episodes:
-    """No episode starts late in the allowance: dropping the ones that it cuts would favour short episodes."""
-    returns, counts = np.zeros(episodes), np.zeros(2, np.int64)
-    run = play_steps.compile()
-    steps = in_chunks(sim, lambda steps: run(sim, actor, returns, counts, steps), allowance.share(0.7))
-    returns = returns[: counts[_FINISHED] + (sim.clock[STATUS] == RUNNING or not counts[_FINISHED])]
-    steps += in_chunks(sim, lambda steps: run(sim, actor, returns, counts, steps), allowance)
-    return Episodes(returns[: counts[_FINISHED]], int(counts[_CAPPED]), steps)
+def play(
+    sim: Sim, actor: Actor, episodes: int, allowance: Allowance, gamma: float = 1.0, starting: float = 0.7
+) -> Episodes:
+    """Episodes start only in the first share of the allowance: dropping those that it cuts would favour short ones."""
+    sums, counts, run = np.zeros((episodes, 3)), np.zeros(2, np.int64), play_steps.compile()
+    steps = in_chunks(sim, lambda steps: run(sim, actor, gamma, sums, counts, steps), allowance.share(starting))
+    sums = sums[: counts[_FINISHED] + (sim.clock[STATUS] == RUNNING or not counts[_FINISHED])]
+    steps += in_chunks(sim, lambda steps: run(sim, actor, gamma, sums, counts, steps), allowance)
+    returns, discounted, _ = sums[: counts[_FINISHED]].T
+    return Episodes(returns, discounted, int(counts[_CAPPED]), steps)
 
 
 def in_chunks(sim: Sim, advance: Callable[[int], bool], allowance: Allowance) -> int:

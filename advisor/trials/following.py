@@ -5,7 +5,8 @@ import math
 from advisor.trials.policy import Policy
 from advisor.trials.recipe import Recipe
 from advisor.trials.task import Bench, Task
-from advisor.trials.trial import VALIDATION, Trial, derive_seed
+from advisor.trials.trial import PLAYOFF, VALIDATION, Trial, derive_seed
+from advisor.trials.validating import better_form
 from metafeatures import Allowance
 
 DEFAULT_STEPS = 200_000
@@ -21,12 +22,12 @@ def follow(bench: Bench, task: Task, recipe: Recipe, steps: float, seconds: floa
         trial.planned_steps = _affordable_steps(bench, task, recipe, Allowance(seconds=seconds / 20), seconds)
     trial.learning = trial.begin(task)
     model, length = trial.learning[1].model, min(steps, trial.planned_steps) if seconds < math.inf else steps
-    curve_steps = max(length / 4, min(_FREE_STEPS, _FREE_SECONDS / (task.step_seconds or 1e-9))) * with_curve
+    curve_steps = max(length / 4, min(_FREE_STEPS, _FREE_SECONDS / (task.step_seconds or 1e-9)))
     wanted, size = (
         _COUNTEREXAMPLE_POINTS if task.counterexample else _POINTS,
         model.weights.nbytes + model.features.nbytes,
     )
-    points = int(min(wanted, curve_steps / (1.5 * task.horizon), _MOST_BYTES / (size + 1)))
+    points = int(min(wanted, curve_steps / (1.5 * task.horizon), _MOST_BYTES / (size + 1))) * with_curve
     copies: dict[int, Policy] = {}
 
     def keep_copy() -> None:
@@ -39,10 +40,25 @@ def follow(bench: Bench, task: Task, recipe: Recipe, steps: float, seconds: floa
             parts = max(1, round(points * min(1, (checkpoint - trial.steps) / length)))
             trial.train(bench, task, allowance.up_to(checkpoint - trial.steps), parts, keep_copy)
     seed, share = derive_seed(recipe.seed, VALIDATION), min(curve_steps, max(trial.steps / 4, _FREE_STEPS))
+    recent, trial.recent = trial.recent, -math.inf  # the curve is the greedy form's
     for policy in copies.values():
         trial.validate(bench, task, policy, seed, _EPISODES, Allowance(max(share / len(copies), 1.5 * task.horizon)))
-    trial.best, trial.learning, trial.memory = None if trial.diverged else trial.policy(task), None, None
+    trial.recent = recent
+    trial.best = (
+        None
+        if trial.diverged
+        else _in_its_form(bench, task, trial, recipe.stochastic, max(trial.steps / 4, _FREE_STEPS * task.compiled))
+    )
+    trial.learning = trial.memory = None
     return trial
+
+
+def _in_its_form(bench: Bench, task: Task, trial: Trial, stochastic: bool | None, steps: float) -> Policy:
+    """Unless the recipe says, a policy that was learned as chances stays so where that does better."""
+    policy, seed = trial.policy(task), derive_seed(trial.seed, PLAYOFF)
+    if stochastic is not None or not policy.randomness[1] or steps < 10 * task.horizon:
+        return policy.in_form(bool(stochastic))
+    return better_form(bench, task, policy, trial.goal, seed, _EPISODES, Allowance(steps), trial.recent)[0]
 
 
 def _affordable_steps(bench: Bench, task: Task, recipe: Recipe, sample: Allowance, seconds: float) -> int:

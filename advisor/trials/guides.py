@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from advisor.errors import InputError
 from advisor.kernels import Bools, Doubles, DoubleTable, Rng, call_python, helper
 from advisor.kernels.vectormath import copy
 from advisor.learners.choosing import draw
@@ -27,13 +28,15 @@ class Guide(NamedTuple):
     chances: Doubles  # empty unless the action is one choice
 
 
-def build_guide(rule: Any, name: str, task: Task, sim: Sim, spare: Actor) -> tuple[Guide, Callable[[], None] | None]:
+def build_guide(rule: Any, name: str, task: Task, sim: Sim, spare: Actor) -> tuple[Guide, Callable[[], bool] | None]:
     """The guide knows only the id of the function beside it, which must be kept alive."""
     observations, actions = task.interface.observations, task.interface.actions
     action, chances, callback = np.zeros(actions.size), np.zeros(chance_count(actions)), None
     actor, table = spare, np.zeros((0, 0))
     if isinstance(rule, Policy):
-        actor = deepcopy(actor_for(rule, task))
+        if rule.stochastic and name == "behaviour":
+            raise InputError("Give a stochastic behaviour as chances, or as a function that returns them.")
+        actor = deepcopy(actor_for(rule, task, 0))
     elif callable(rule):
         callback = rule_caller(rule, name, (observations, actions), sim.observation, action, chances)
     else:

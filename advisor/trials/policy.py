@@ -4,7 +4,7 @@ import json
 import zipfile
 import zlib
 from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ from advisor.tasks.observations import (
     write_mask,
 )
 from advisor.tasks.spaces import Space
-from advisor.trials.acting import Actor, act, reenact
+from advisor.trials.acting import Actor, act
 from advisor.trials.design import Design
 from advisor.trials.recipe import Recipe, recipe_from_data
 
@@ -54,6 +54,20 @@ class Policy:
     def design(self) -> Design:
         return self.recipe.design
 
+    @property
+    def stochastic(self) -> bool:
+        """Whether it was scored and saved as one that samples its actions."""
+        return bool(self.recipe.stochastic)
+
+    @property
+    def randomness(self) -> tuple[float, float]:
+        return LEARNERS[self.design.learner].randomness(self.design.params)
+
+    def in_form(self, stochastic: bool) -> "Policy":
+        epsilon, sharpness = self.randomness if stochastic else (0.0, 0.0)
+        actor = self.actor._replace(epsilon=epsilon, sharpness=sharpness)
+        return Policy(replace(self.recipe, stochastic=stochastic), self.interface, actor)
+
     def predict(
         self,
         observation: Any,
@@ -65,6 +79,7 @@ class Policy:
         """The action, and the state to pass with the next observation, as in Stable-Baselines3.
 
         `state=None` starts an episode. A leading axis on the observation makes a batch, with one state each.
+        A policy that was saved as stochastic always samples.
         """
         predictor = self._predictor
         try:
@@ -117,7 +132,7 @@ def load(path: str | Path) -> Policy:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
     except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
         raise InputError(f"{path} is damaged, or is not a policy that rl-advisor saved.") from None
-    return policy
+    return policy.in_form(policy.stochastic)
 
 
 def adapter_for(design: Design, interface: Interface, grid: DoubleTable | None = None) -> tuple[Adapter, Inputs]:
@@ -153,14 +168,15 @@ class _Predictor:
     def __init__(self, policy: Policy) -> None:
         adapter = deepcopy(policy.actor.adapter)
         self._adapter = adapter._replace(decoder=adapter.decoder._replace(masked=True))
-        self._actor = policy.actor._replace(adapter=self._adapter)
-        self._space, self._design = policy.interface.observations, policy.design
+        own: dict[str, Any] = {"adapter": self._adapter, "rng": np.random.default_rng()}
+        self._usual, self._sampling = policy.actor._replace(**own), policy.in_form(True).actor._replace(**own)
+        self._space = policy.interface.observations
         self._observation, self._mask = np.zeros(self._space.size), np.ones(adapter.decoder.levels.sum(), bool)
         self._write = observation_writer(self._space, self._observation)
         self._units, self._action = action_units(policy.interface.actions), np.zeros(len(adapter.decoder.action))
         self._read = action_reader(policy.interface.actions, self._action)
         self._remembers = adapter.repeat > 1 or adapter.past_actions.width > 0
-        self._valid, self._act, self._rng = valid_values(self._space), act.compile(), np.random.default_rng()
+        self._valid, self._act = valid_values(self._space), act.compile()
 
     def predict(self, observation: Any, state: Doubles | None, deterministic: bool, mask: Any) -> tuple[Any, Any]:
         adapter = self._adapter
@@ -178,8 +194,6 @@ class _Predictor:
         if self._remembers and state is not None:
             for array, kept in zip(memory, np.split(state, [len(adapter.inputs), len(state) - 1]), strict=True):
                 array[:] = kept
-        if self._act(self._actor, self._observation, self._mask, state is None) and not deterministic:
-            LEARNERS[self._design.learner].explore(self._design.params, adapter.decoder, self._actor.outputs, self._rng)
-            reenact.compile()(adapter, self._mask)
+        self._act(self._usual if deterministic else self._sampling, self._observation, self._mask, state is None)
         to_users_units.compile()(adapter.decoder.action, self._units, self._action)
         return self._read(), np.concatenate(memory) if self._remembers else None

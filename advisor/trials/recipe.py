@@ -28,6 +28,7 @@ class Recipe:
     planned_steps: int | None = None  # the length over which the learner's schedules run
     checkpoints: list[int] = field(default_factory=list)  # steps at which an episode was cut
     scales: Scales | None = None
+    stochastic: bool | None = None  # whether the policy acts as in training; None to find out which does better
     transitions: str | None = None  # the log that it learned from, in place of the environment
 
     def to_data(self) -> dict[str, Any]:
@@ -77,6 +78,8 @@ def recipe_from_data(data: Any) -> Recipe:
     for key in data.keys() & _WHOLE_NUMBERS:
         data[key] = whole_number(key, data[key], _WHOLE_NUMBERS[key])
     data["checkpoints"] = sorted(set(Parameter("checkpoints", [1000], "", 1).checked(data.get("checkpoints", []))))
+    if "stochastic" in data:
+        Parameter("stochastic", False, "").checked(data["stochastic"])
     if "scales" in data:
         data["scales"] = _scales(data["scales"])
     return Recipe(design, **data)

@@ -1,16 +1,18 @@
-"""A policy's return on fresh episodes of the real environment."""
+"""A policy's return on fresh episodes."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import stdtrit
 
 from advisor.errors import InputError
-from advisor.trials.acting import Actor, play
+from advisor.trials.acting import Actor, Episodes, play
 from advisor.trials.policy import Policy
 from advisor.trials.task import Bench, Task
 from metafeatures import Allowance
+
+_WORST_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -18,9 +20,26 @@ class Score:
     returns: list[float]
     capped: int = 0  # episodes that the limit cut short
     steps: int = 0
+    discounted: list[float] = field(default_factory=list)
 
     def __repr__(self) -> str:
         return f"Score(mean_return={self.mean_return}, ci95={self.ci95}, episodes={self.episodes})"
+
+    def __add__(self, more: "Score") -> "Score":
+        return Score(
+            self.returns + more.returns,
+            self.capped + more.capped,
+            self.steps + more.steps,
+            self.discounted + more.discounted,
+        )
+
+    def __sub__(self, other: "Score") -> "Score":
+        """Episode by episode, over those that both played."""
+        return Score([ours - theirs for ours, theirs in zip(self.returns, other.returns, strict=False)])
+
+    @classmethod
+    def of(cls, played: Episodes) -> "Score":
+        return cls(played.returns.tolist(), played.capped, played.steps, played.discounted.tolist())
 
     @property
     def episodes(self) -> int:
@@ -31,13 +50,16 @@ class Score:
         return float(np.mean(self.returns)) if self.returns else None
 
     @property
+    def worst_returns(self) -> float | None:
+        """The mean of the worst 5%."""
+        return Score(sorted(self.returns)[: math.ceil(_WORST_SHARE * self.episodes)]).mean_return
+
+    @property
     def standard_error(self) -> float:
-        unit = max(map(abs, self.returns), default=0) or 1.0  # raw squares may overflow
-        return (
-            float(unit * np.std(np.divide(self.returns, unit), ddof=1) / math.sqrt(self.episodes))
-            if self.episodes > 1
-            else 0.0
-        )
+        if self.episodes < 2:
+            return 0.0
+        unit = float(np.abs(self.returns).max()) or 1.0  # raw squares may overflow
+        return unit * float(np.std(np.divide(self.returns, unit), ddof=1)) / math.sqrt(self.episodes)
 
     @property
     def ci95(self) -> tuple[float, float] | None:
@@ -57,15 +79,17 @@ def score(
     steps: float = math.inf,
     seconds: float = math.inf,
     real: bool = True,
+    gamma: float = 1.0,
 ) -> Score:
-    played = play(bench.start(task, seed, real), actor_for(policy, task), episodes, Allowance(steps, seconds))
-    return Score(played.returns.tolist(), played.capped, played.steps)
+    sim, actor = bench.start(task, seed, real), actor_for(policy, task, seed)
+    return Score.of(play(sim, actor, episodes, Allowance(steps, seconds), gamma))
 
 
-def actor_for(policy: Policy, task: Task) -> Actor:
+def actor_for(policy: Policy, task: Task, seed: int) -> Actor:
     for role in ("observations", "actions"):
         trained, given = getattr(policy.interface, role), getattr(task.interface, role)
         if trained.form() != given.form():
             raise InputError(f"The policy was trained on {role} {trained}, but those of {task.name} are {given}.")
     adapter, masked = policy.actor.adapter, task.interface.masked or policy.interface.masked
-    return policy.actor._replace(adapter=adapter._replace(decoder=adapter.decoder._replace(masked=masked)))
+    adapter = adapter._replace(decoder=adapter.decoder._replace(masked=masked))
+    return policy.actor._replace(adapter=adapter, rng=np.random.default_rng([seed, 4]))

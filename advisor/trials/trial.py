@@ -13,20 +13,22 @@ import numpy as np
 
 from advisor import watchdog
 from advisor.adapters.adapter import Adapter
-from advisor.adapters.scaling import reward_gain
+from advisor.adapters.scaling import earned_in_all
 from advisor.approximators import APPROXIMATORS
 from advisor.learners import LEARNERS
 from advisor.learners.batch import next_fit
 from advisor.learners.interface import Agent, Batch, Blueprint, OutOfTimeError, pausing
-from advisor.tasks.simulator import Sim
-from advisor.trials.acting import Actor, act, in_chunks, play
+from advisor.tasks.simulator import EPISODE, Sim
+from advisor.trials.acting import Actor, in_chunks
 from advisor.trials.design import Design
 from advisor.trials.given_rows import table_rows
+from advisor.trials.goals import ONLINE, Goal
 from advisor.trials.policy import Policy, adapter_for
 from advisor.trials.recipe import Recipe
 from advisor.trials.scoring import Score
 from advisor.trials.stability import DIVERGED, Point, stability
 from advisor.trials.task import Bench, Task
+from advisor.trials.validating import better_form, value_error
 from metafeatures import Allowance
 
 TRAINING, VALIDATION, PLAYOFF, SCORING, TRIAL = range(5)
@@ -44,7 +46,12 @@ class Trial:
     design: Design
     seed: int
     planned_steps: int
+    goal: Goal = field(default_factory=Goal)
     steps: int = 0
+    episodes: int = 0
+    recent: float = -math.inf  # the mean return of the last stretch of training
+    validation_seconds: float = 0.0  # of the last one
+    latest: Score = field(default_factory=lambda: Score([]))
     validation_steps: int = 0
     train_seconds: float = 0.0
     diverged: bool = False  # its numbers blew up, so it cannot go on
@@ -79,13 +86,17 @@ class Trial:
         self, bench: Bench, task: Task, policy: Policy, seed: int, episodes: int, allowance: Allowance
     ) -> None:
         """Add a point to the curve, for the policy as it is now or as it was."""
-        played, steps = play(bench.start(task, seed), policy.actor, episodes, allowance), policy.recipe.steps or 0
-        self.validation_steps += played.steps
-        score = Score(played.returns.tolist())
-        if score.mean_return is not None:
-            norm = float(np.linalg.norm(policy.actor.model.weights.astype(float)))
-            self.curve.append(Point(steps, score.mean_return, score.standard_error, norm, _value_error(policy, task)))
-        if not self.curve or score.mean_return == self.peak:
+        if self.goal.objective == ONLINE:
+            self.latest = Score([earned_in_all(policy.actor.adapter.rewards) / max(self.episodes, 1)])
+        else:
+            policy, self.latest, steps = better_form(
+                bench, task, policy, self.goal, seed, episodes, allowance, self.recent
+            )
+            self.validation_steps += steps
+        if (mean := self.latest.mean_return) is not None:
+            norm, error = float(np.linalg.norm(policy.actor.model.weights.astype(float))), value_error(policy, task)
+            self.curve.append(Point(policy.recipe.steps or 0, mean, self.latest.standard_error, norm, error))
+        if not self.curve or mean == self.peak:
             self.best = policy
 
     def policy(self, task: Task) -> Policy:
@@ -101,18 +112,34 @@ class Trial:
             planned_steps=self.planned_steps,
             checkpoints=[checkpoint for checkpoint in self.checkpoints if checkpoint < steps],
             scales=task.interface.scales,
+            stochastic=False,
         )
         return Policy(recipe, task.interface, deepcopy(Actor(adapter, agent.model, agent.outputs)))
 
     @property
     def peak(self) -> float:
-        return max((point.mean_return for point in self.curve), default=-np.inf)
+        """What was earned while learning counts only in full."""
+        points = self.curve[-1:] if self.goal.objective == ONLINE else self.curve
+        return max((point.mean_return for point in points), default=-np.inf)
+
+    @property
+    def is_over(self) -> bool:
+        return self.diverged or self.steps == self.goal.online_steps
+
+    @property
+    def reached_target(self) -> bool:
+        """With a margin, since a search looks often."""
+        if self.goal.target is None or not self.curve or self.steps < (self.goal.online_steps or 0):
+            return False
+        return self.curve[-1].mean_return - 2 * self.curve[-1].standard_error >= self.goal.target
 
     @property
     def merit(self) -> float:
         """What designs are compared by: the peak alone rewards luck, and the late mean alone punishes one dip."""
         if self.diverged or not self.curve:
             return -np.inf
+        if self.goal.objective == ONLINE:
+            return self.peak
         return (self.peak + float(np.mean([point.mean_return for point in self.curve[-2:]]))) / 2
 
     @property
@@ -147,7 +174,8 @@ class Trial:
             self.diverged = not run(sim, *self._reserve(steps), steps)
             return not self.diverged
 
-        started = time.perf_counter()
+        rewards, started = self._reserve(0)[0].rewards, time.perf_counter()
+        episodes, earned = int(sim.clock[EPISODE]), earned_in_all(rewards)
         with suppress(OutOfTimeError):
             while not self.diverged and (self.steps == self.fit_due or not allowance.exhausted):
                 if self.steps == self.fit_due:
@@ -155,6 +183,8 @@ class Trial:
                 else:
                     self.steps += in_chunks(sim, advance, allowance.up_to(self.fit_due - self.steps))
         self.train_seconds += time.perf_counter() - started
+        if begun := int(sim.clock[EPISODE]) - episodes:
+            self.episodes, self.recent = self.episodes + begun, (earned_in_all(rewards) - earned) / begun
         self.diverged |= not np.isfinite(self._reserve(0)[1].model.weights).all()
         self.learning = None if self.diverged else self.learning
 
@@ -171,14 +201,3 @@ class Trial:
             self.learning, self.memory, self.verdict = (adapter, fit.agent), fit.memory, fit.verdict
             self.notes, self.diverged = [fit.note] * bool(fit.note), fit.verdict == DIVERGED
         self.fit_due = next_fit(self.design.params, self.steps, self.planned_steps)
-
-
-def _value_error(policy: Policy, task: Task) -> float | None:
-    example, actor = task.counterexample, policy.actor
-    if not (example and LEARNERS[policy.design.learner].outputs_values):
-        return None
-    values = []
-    for observation in example.observations:
-        act(actor, np.array(observation, float, ndmin=1), np.ones(actor.adapter.decoder.levels.sum(), bool), True)
-        values.append(float(actor.outputs.max()) / reward_gain(actor.adapter.rewards))
-    return float(np.sqrt(np.mean((np.array(values) - example.values) ** 2)))

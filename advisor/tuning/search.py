@@ -1,5 +1,6 @@
 """Optuna's search around the designs that survived the race."""
 
+import math
 from typing import Any
 
 import optuna
@@ -20,7 +21,13 @@ def new_study(seed: int) -> optuna.Study:
 
 
 def search(
-    arena: Arena, study: optuna.Study, space: SearchSpace, survivors: list[Entry], amount: float, each: float
+    arena: Arena,
+    study: optuna.Study,
+    space: SearchSpace,
+    survivors: list[Entry],
+    amount: float,
+    each: float,
+    most_trials: float = math.inf,
 ) -> None:
     """Spend `amount` on trials of at most `each`."""
     starts = {f"{entry.trial.design.pair} #{entry.number}": entry for entry in survivors}
@@ -37,7 +44,9 @@ def search(
         nonlocal promised
         if promoted:
             return Stint(promoted.pop(), each * (1 - _FIRST_LOOK))
-        if (arena.budget.left - floor if arena.budget.by_clock else amount - promised) < each:
+        if (arena.budget.left - floor if arena.budget.by_clock else amount - promised) < each or len(
+            asked
+        ) >= most_trials:
             return None
         promised += each
         trial = study.ask()
@@ -49,16 +58,19 @@ def search(
 
     for entry in arena.run(next_stint):
         trial, merit = asked[entry], entry.trial.merit
-        if entry.spent < each * (1 + _FIRST_LOOK) / 2:
+        is_whole = entry.spent > each * (1 + _FIRST_LOOK) / 2 or entry.trial.steps == arena.goal.online_steps
+        if is_whole or arena.stopped_early:
+            study.tell(trial, merit)
+        else:
             trial.report(merit, step=0)
             if not entry.trial.diverged and not trial.should_prune():
                 promoted.append(entry)
                 continue
             promised -= each * (1 - _FIRST_LOOK)
             study.tell(trial, state=optuna.trial.TrialState.PRUNED)
-        else:
-            study.tell(trial, merit)
         arena.finish(entry)
+    for entry in promoted:
+        study.tell(asked[entry], state=optuna.trial.TrialState.PRUNED)
 
 
 def _suggest(trial: optuna.Trial, name: str, start: Design, ranges: dict[str, Any], arena: Arena) -> Design:

@@ -67,6 +67,7 @@ class SearchSpace:
         discrete_parts = profile.action_dimension - profile.continuous_actions
         matters = {
             "action_grid": profile.continuous_actions,
+            "action_repeat": design.params["action_repeat"] > 1 or "action_repeat" in self.params,
             "ordered_actions": profile.action_values > 4 * discrete_parts,
         }
         ranges = {

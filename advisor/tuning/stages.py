@@ -1,36 +1,46 @@
-"""Race, search, confirm and score: how the budget is shared out."""
+"""Race, search and confirm: how the budget is shared out."""
 
 import math
 import statistics
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
 import optuna
 
-from advisor.trials.scoring import Score, score
-from advisor.trials.trial import PLAYOFF, SCORING, derive_seed
+from advisor.learners import LEARNERS
+from advisor.trials.goals import ONLINE
 from advisor.tuning.advice import Advice
 from advisor.tuning.arena import Arena, Entry
+from advisor.tuning.choosing import Outcome, conclude, playoff, scoring_reserve
+from advisor.tuning.online import tune_online
 from advisor.tuning.search import search
 from advisor.tuning.space import SearchSpace
 
-MOST_ENTRANTS = 8
-_RACE, _SEARCH, _PLAYOFF = 0.3, 0.6, 0.12  # each a share of what is left when the stage begins
-_FEWEST_SEARCH_TRIALS, _MOST_SEARCH_TRIALS = 8, 40  # at full length, for each lane
-_PLAYOFF_POLICIES, _PLAYOFF_EPISODES = 4, 2_000
-_SCORE_EPISODES = 500
+_ENTRANTS, _MOST_ENTRANTS, _OF_ONE_PAIR = 12, 28, 2
+_RACE, _SEARCH, _PLAYOFF = 0.3, 0.5, 0.12  # each a share of what is left when the stage begins
+_FEWEST_SEARCH_TRIALS, _MOST_SEARCH_TRIALS = 8, 40  # at full length; the most is for each lane
+_FINALISTS = 4
 
 
-@dataclass(frozen=True)
-class Outcome:
-    winner: Entry
-    score: Score
-    still_rising: bool
-
-
-def entrants(arena: Arena, ranking: list[Advice]) -> list[Advice]:
-    """As many as the race can train far enough to tell apart."""
-    field = sorted(ranking, key=lambda advice: advice.race_order)[:MOST_ENTRANTS]
+def entrants(arena: Arena, ranking: list[Advice], space: SearchSpace) -> list[Advice]:
+    """As many as the race can train far enough to tell apart. A large budget admits more, and larger networks."""
+    ordered, size = sorted(ranking, key=lambda advice: advice.race_order), _ENTRANTS + 2 * int(arena.widening)
+    pairs = [advice.design.pair for advice in ordered]
+    # The records are shorter than most budgets, so a third design of one pair yields to a first of another.
+    crowded = {id(advice) for place, advice in enumerate(ordered) if pairs[:place].count(pairs[place]) >= _OF_ONE_PAIR}
+    field = sorted(ordered, key=lambda advice: (advice.score is None, id(advice) in crowded))[
+        : min(size, _MOST_ENTRANTS)
+    ]
+    networks = [
+        advice for advice in field if "minibatch" in LEARNERS[advice.learner].needs and "net_arch" not in space.params
+    ]
+    for factor in (2, 4)[: int(arena.widening / 2)]:
+        for advice in networks[:2]:
+            larger = advice.design.with_params({"net_arch": [factor * width for width in advice.params["net_arch"]]})
+            if not larger.objection(
+                arena.task.profile, arena.task.most_steps(*arena.budget.limits(arena.budget.total))
+            ):
+                field.append(replace(advice, design=larger, seconds_per_step=advice.seconds_per_step * factor**2))
     run = statistics.median(
         arena.cost(max(advice.steps_to_learn / 4, 10 * arena.task.horizon), advice.seconds_per_step) for advice in field
     )
@@ -41,58 +51,45 @@ def tune(
     arena: Arena, field: list[Advice], space: SearchSpace, study: optuna.Study, announce: Callable[[str], object]
 ) -> Outcome | None:
     """None if no trial gave a policy."""
-    budget = arena.budget
-    reserve = _scoring_reserve(arena)
+    reserve = scoring_reserve(arena)
 
     def left() -> float:
-        return max(budget.left - reserve, 1e-9)
+        return max(arena.budget.left - reserve, 1e-9)
 
+    if arena.goal.objective == ONLINE:
+        return tune_online(arena, field, space, study, left, announce)
     announce("racing")
     contested = len(field) > arena.lanes or left() * _RACE > arena.cost(30 * arena.task.horizon)
-    survivors = _race(arena, field, left() * (_RACE if contested else 1), whole=left())
-    if contested and survivors:
+    survivors = race(arena, field, left() * (_RACE if contested else 1), whole=left())
+    if contested and survivors and not arena.stopped_early:
         amount = left() * _SEARCH
         each = max(
-            1.5 * _time_to_learn(arena, survivors[0]), amount / _MOST_SEARCH_TRIALS, arena.cost(10 * arena.task.horizon)
+            1.5 * _time_to_learn(arena, survivors[0]),
+            amount / _MOST_SEARCH_TRIALS,
+            arena.cost(max(10 * arena.task.horizon, 6 * arena.validation_steps)),
         )
         if amount * arena.lanes / each >= _FEWEST_SEARCH_TRIALS:
             announce("searching")
             search(arena, study, space, survivors, amount, each)
         announce("confirming")
-        _confirm(arena, survivors, left() * (1 - _PLAYOFF), each)
-    for entry in arena.entries:
-        arena.finish(entry)
+        survivors = confirm(arena, survivors, left() * (1 - _PLAYOFF), each)
     if not arena.by_peak():
         return None
-    winner = _playoff(arena, left()) if contested else arena.by_peak()[0]
+    winner, policy, rival = playoff(arena, survivors, min(left(), _PLAYOFF * arena.budget.total) * contested)
     announce("scoring")
-    arguments = (
-        derive_seed(arena.seed, SCORING),
-        _SCORE_EPISODES,
-        *budget.limits(max(budget.left, reserve * budget.by_clock)),
-    )
-    final = arena.workers.call(arena.source, score, arena.task, winner.trial.best, *arguments)
-    budget.env_steps += final.steps
-    return Outcome(winner, final, _time_to_learn(arena, winner) > 0.7 * winner.spent)
+    still_rising = not arena.stopped_early and _time_to_learn(arena, winner) > 0.7 * winner.spent
+    return replace(conclude(arena, winner, policy, reserve), still_rising=still_rising, rival=rival)
 
 
-def _scoring_reserve(arena: Arena) -> float:
-    """Enough for a good interval where steps are cheap, and for a few episodes where they are dear."""
-    episode, total = arena.budget.cost(arena.task.horizon, arena.task.profile.step_seconds), arena.budget.total
-    return max(min(300 * episode, 0.07 * total), min(4 * episode, 0.3 * total))
-
-
-def _race(arena: Arena, field: list[Advice], amount: float, whole: float) -> list[Entry]:
+def race(arena: Arena, field: list[Advice], amount: float, whole: float) -> list[Entry]:
     """Successive halving down to two or three, best first. Promotion continues a trial."""
     rounds = max(1, math.ceil(math.log2(len(field) / 3)))
     alive = [arena.enter(advice.design, "race", whole / 2, advice.seconds_per_step) for advice in field]
+    expected = {entry: advice.score or 0.0 for entry, advice in zip(alive, field, strict=True)}
     floor = arena.budget.left - amount
     for rounds_left in range(rounds, 0, -1):
         arena.run_all(alive, max(arena.budget.left - floor, 1e-9) / rounds_left)
-        alive.sort(key=lambda entry: entry.trial.merit, reverse=True)
-        kept = [entry for entry in alive if not entry.trial.diverged][
-            : max(len(alive) // 2, 3 if rounds_left > 1 else 2)
-        ]
+        kept = _ordered(alive, expected)[: max(len(alive) // 2, 3 if rounds_left > 1 else 2)]
         for entry in alive:
             if entry not in kept:
                 arena.finish(entry)
@@ -102,39 +99,35 @@ def _race(arena: Arena, field: list[Advice], amount: float, whole: float) -> lis
     return alive
 
 
+def _ordered(entries: list[Entry], expected: dict[Entry, float]) -> list[Entry]:
+    """Best first. Within the noise of comparing the best two, the knowledge base decides."""
+    alive = sorted((entry for entry in entries if not entry.trial.diverged), key=lambda e: e.trial.merit, reverse=True)
+    noise = (alive[0].trial.latest - alive[1].trial.latest).standard_error if len(alive) > 1 else 0.0
+    places = {entry: place / len(alive) for place, entry in enumerate(sorted(alive, key=expected.__getitem__))}
+    return sorted(alive, key=lambda entry: (entry.trial.merit + 3 * noise * places[entry], places[entry]), reverse=True)
+
+
 def _time_to_learn(arena: Arena, entry: Entry) -> float:
     """What the trial had spent when it first made 95% of its gain over random play. All of it, if it made none."""
-    trial, random = entry.trial, arena.task.random_returns
-    base = statistics.fmean(random) if random else trial.curve[0].mean_return if trial.curve else math.inf
+    trial, random = entry.trial, arena.task.random_return
+    base = random if random is not None else trial.curve[0].mean_return if trial.curve else math.inf
     if trial.peak <= base:
         return entry.spent
     steps = next(point.steps for point in trial.curve if point.mean_return >= trial.peak - 0.05 * (trial.peak - base))
     return entry.spent * steps / max(trial.steps, 1)
 
 
-def _confirm(arena: Arena, survivors: list[Entry], amount: float, each: float) -> None:
-    """Try the search's best designs on fresh seeds, and train the best of all with what is left."""
-    floor = arena.budget.left - amount
+def confirm(arena: Arena, survivors: list[Entry], amount: float, each: float) -> list[Entry]:
+    """Try the search's best designs on fresh seeds, and train the best of all with what is left. Return those."""
+    floor, seeds = arena.budget.left - amount, 1 + int(arena.widening / 2)
     searched = sorted((e for e in arena.entries if e.stage == "search"), key=lambda e: e.trial.merit, reverse=True)
-    finalists = [entry for entry in searched[: max(4, arena.lanes)] if not entry.trial.diverged]
-    fresh = [arena.enter(entry.trial.design, "confirm", amount, entry.advice_cost) for entry in finalists]
+    finalists = [entry for entry in searched[:_FINALISTS] if not entry.trial.diverged and not arena.stopped_early]
+    turns = finalists * max(seeds, math.ceil(arena.lanes / _FINALISTS))
+    fresh = [arena.enter(entry.trial.design, "confirm", amount, entry.advice_cost) for entry in turns]
     if fresh:
         arena.run_all(fresh, amount / 2, legs=max(3, min(12, int(amount / each))))
-    alive = sorted((e for e in survivors + fresh if not e.trial.diverged), key=lambda e: e.trial.merit, reverse=True)
+    ranked = sorted(survivors + fresh, key=lambda entry: entry.trial.merit, reverse=True) if fresh else survivors
+    alive = [entry for entry in ranked if not entry.trial.diverged][: arena.lanes]
     if alive and arena.budget.left > floor:
-        arena.run_all(alive[: arena.lanes], arena.budget.left - floor, legs=12)
-
-
-def _playoff(arena: Arena, amount: float) -> Entry:
-    """A peak among many validations is partly luck, so the best policies play again on new episodes."""
-    episode = arena.cost(arena.task.horizon)
-    rivals = arena.by_peak()[: max(1, min(_PLAYOFF_POLICIES, int(amount * arena.lanes / (10 * episode))))]
-    if len(rivals) == 1:
-        return rivals[0]
-    limits = arena.budget.limits(amount / math.ceil(len(rivals) / arena.lanes))
-    arguments = derive_seed(arena.seed, PLAYOFF), _PLAYOFF_EPISODES, *limits, False
-    futures = [arena.workers.submit(arena.source, score, arena.task, entry.trial.best, *arguments) for entry in rivals]
-    scores: list[Score] = [arena.workers.result(future) for future in futures]
-    arena.budget.env_steps += sum(played.steps for played in scores)
-    means = [-math.inf if played.mean_return is None else played.mean_return for played in scores]
-    return rivals[means.index(max(means))]
+        arena.run_all(alive, arena.budget.left - floor, legs=40)
+    return alive

@@ -21,6 +21,7 @@ from advisor.tasks import simulator
 from advisor.tasks.randomness import globals_restored
 from advisor.tasks.source import Source
 from advisor.trials import acting
+from advisor.trials.design import Design
 from advisor.trials.task import Bench
 
 Job = Callable[..., Any]  # takes the Bench first
@@ -59,6 +60,11 @@ def compile_hosting(bench: Bench) -> None:
         kernel.compile()
     if bench.dynamics:
         bench.dynamics.sim(seed=0, limit=1)
+
+
+def compile_designs(_bench: Bench, designs: list[Design]) -> None:
+    for design in designs:
+        design.compile()
 
 
 @contextmanager

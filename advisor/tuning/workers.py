@@ -14,15 +14,18 @@ import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
 
 from advisor.errors import BrokenEnvironmentError
+from advisor.learners import LEARNERS
 from advisor.tasks.blame import is_ours
 from advisor.tasks.host import layers
 from advisor.tasks.probing import is_rebuilt_by_pickle
 from advisor.tasks.source import Source
+from advisor.trials.design import Design
 from advisor.trials.recipe import whole_number
 from advisor.tuning.worker import (
     CannotShipError,
     Job,
     Workbench,
+    compile_designs,
     compile_hosting,
     run_in_worker,
     sheltered,
@@ -76,6 +79,16 @@ class Workers:
                 "Pass a class or a factory to use more."
             )
             self.call(source, compile_hosting)
+
+    def compile(self, source: Source, designs: list[Design]) -> None:
+        """Each learner's loop in one worker, side by side. The other processes then find it in the cache."""
+        by_loop: dict[Any, list[Design]] = {}
+        for design in designs:
+            by_loop.setdefault(LEARNERS[design.learner].kernels[0], []).append(design)
+        for future in [self.submit(source, compile_designs, group) for group in by_loop.values()]:
+            self.result(future)
+        for design in designs:
+            design.compile()
 
     def call(self, source: Source, job: Job, *arguments: Any) -> Any:
         return self.result(self.submit(source, job, *arguments))

@@ -1,0 +1,130 @@
+"""The tuner itself: tuning.py stages | budgets [SECONDS]... | coverage | inventory | workers | memory.
+
+stages: the whole search against itself without one stage. budgets: the score as the budget grows.
+coverage: how often the reported interval holds the exact value. inventory: cost beside the best (s, S) rule.
+workers: steps by two against one. memory: the coordinator's over 5,000 trials.
+"""
+
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from unittest.mock import patch
+
+import gymnasium as gym
+import numpy as np
+import psutil
+from exact import has_exact_value, table_value
+
+import advisor
+from advisor.api import advising
+from advisor.tasks.source import find
+from advisor.trials.goals import Goal
+from advisor.tuning import search, stages
+from advisor.tuning.budget import Budget
+from advisor.tuning.workers import Workers
+
+SAMPLE = ["PuddleWorld", "Lander", "Thermostat", "Steering", "Fishery", "Crossing", "Pricing", "DrugDosing"]
+WITHOUT = {
+    "nothing": {"_PLAYOFF": stages._PLAYOFF},
+    "the race": {"entrants": lambda _arena, ranking, _space: ranking[:2]},
+    "the search": {"_FEWEST_SEARCH_TRIALS": np.inf},
+    "the playoff": {"_PLAYOFF": 0.0},
+}
+
+
+def tuned(env, budget, seed=0, announce=str, **restrictions):
+    """With one worker, in this process."""
+    space = advising.search_space(*(restrictions.get(key) for key in ("learner", "approximator", "params")))
+    with Workers(0) as workers:
+        return advising.tune(workers, find(env), space, budget, Goal(), seed, None, None, False, announce)
+
+
+def gain(family, seconds, without="nothing", seed=0):
+    with patch.multiple(stages, **WITHOUT[without]):
+        result = tuned(f"advisor/{family}", Budget(seconds), seed)
+    return (
+        advisor.evaluate(result.policy, f"advisor/{family}", episodes=400, seed=10**6).mean_return
+        - result.random_return
+    )
+
+
+def compare(columns, families):
+    """Scores are shares of each task's best gain over random play."""
+    with ProcessPoolExecutor() as pool:
+        futures = [[pool.submit(gain, family, *arguments) for family in families] for arguments in columns.values()]
+        gains = np.array([[future.result() for future in row] for row in futures])
+    print(*families)
+    for name, scores in zip(columns, gains / gains.max(axis=0), strict=True):
+        print(f"{name}: mean {scores.mean():.3f}; {scores.round(3)}")
+
+
+def by_stage(seconds=15):
+    compare({f"without {name}": (float(seconds), name) for name in WITHOUT}, SAMPLE)
+
+
+def by_budget(*seconds):
+    tasks = 2 if max(map(float, seconds)) > 120 else 6
+    compare({f"{each} s": (float(each),) for each in sorted(seconds, key=float, reverse=True)}, SAMPLE[:tasks])
+
+
+def covers(name, seed):
+    result = tuned(name, Budget(steps=40_000), seed, approximator="table")
+    if not has_exact_value(result.policy) or not result.ci95:
+        return None
+    env = gym.make(name)
+    return result.ci95[0] - 1e-9 <= table_value(env, result.policy, env.spec.max_episode_steps) <= result.ci95[1] + 1e-9
+
+
+def coverage(runs=100):
+    with ProcessPoolExecutor() as pool:
+        for name in ("FrozenLake-v1", "Taxi-v4", "advisor/Garnet-v0"):
+            found = [each for each in pool.map(covers, [name] * int(runs), range(int(runs))) if each is not None]
+            print(f"{name}: {sum(found)} of {len(found)}", flush=True)
+
+
+def inventory():
+    env, rules = gym.make("advisor/Inventory-v0"), [(s, S) for S in range(1, 21) for s in range(S)]
+    outcomes = env.unwrapped.dynamics
+
+    def exact(rule):
+        sim, values = outcomes.sim(0, 1), np.zeros(21)
+        rows = np.asarray(outcomes.config)[3:].reshape(21, -1)
+        table = rows[:, 1:].reshape(21, len(sim.mask), -1, 4)[np.arange(21), [rule(int(stock)) for stock in rows[:, 0]]]
+        for _ in range(100):
+            values = (table[..., 0] * (table[..., 2] + values[table[..., 1].astype(int)])).sum(axis=1)
+        return values[0]
+
+    best = max(rules, key=lambda rule: exact(lambda stock: (rule[1] - stock) * (stock <= rule[0])))
+    least = exact(lambda stock: (best[1] - stock) * (stock <= best[0]))
+    result = advisor.autotune(
+        env.spec.id, baseline=lambda seen: (best[1] - seen[0]) * (seen[0] <= best[0]), track=False
+    )
+    ours = (
+        exact(lambda stock: result.policy.predict([stock])[0]) if has_exact_value(result.policy) else result.mean_return
+    )
+    print(f"(s, S) = {best} costs {-least:.1f}; {result.design.pair} costs {ours / least - 1:.2%} more")
+    print("paired difference:", result.baseline.difference)
+
+
+def workers():
+    for env in ("advisor/Lander", "LunarLander-v3"):
+        one, two = (
+            advisor.autotune(env, budget=15, workers=n, learner="ppo", params={"n_epochs": 4, "batch_size": 128})
+            for n in (1, 2)
+        )
+        print(f"{env}: {two.env_steps / one.env_steps:.2f} × the steps")
+
+
+def memory(trials=5000):
+    def long_search(arena, study, space, survivors, _amount, _each):
+        for _ in range(5):
+            search.search(arena, study, space, survivors, 1e9, 300, most_trials=int(trials) // 5)
+            print(f"{len(arena.entries):,} trials: {psutil.Process().memory_info().rss / 1e6:.0f} MB", flush=True)
+        arena.stopped_early = "measured"
+
+    with patch.multiple(stages, search=long_search, _RACE=1e-4, _FEWEST_SEARCH_TRIALS=0):
+        tuned("MountainCar", Budget(steps=10**9), learner="sarsa", approximator="tiles")
+
+
+if __name__ == "__main__":
+    measures = {"stages": by_stage, "budgets": by_budget, "coverage": coverage, "inventory": inventory}
+    (measures | {"workers": workers, "memory": memory})[sys.argv[1]](*sys.argv[2:])
