@@ -13,7 +13,9 @@ from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 from exact import blackjack_value, has_exact_value, table_value
+from scipy.stats import qmc
 
 import advisor
 
@@ -22,7 +24,7 @@ TASKS = {
     "MountainCar-v0": (30, 1500),
     "Acrobot-v1": (30, 600),
     "CartPole-v1": (30, 200),
-    "Pendulum-v1": (30, 2000),
+    "Pendulum-v1": (30, 1024),
     "MountainCarContinuous-v0": (30, 100),
     "Taxi-v4": (30, 20_000),
     "FrozenLake8x8-v1": (30, 5000),
@@ -36,8 +38,23 @@ def without_twin(name):
     return gym.Wrapper(gym.make(name).unwrapped)
 
 
+def pendulum_value(policy):
+    """Its returns vary so much with the start that an even spread of starts is far more exact than random ones."""
+    env, total = gym.make("Pendulum-v1").unwrapped, 0.0
+    for angle, speed in qmc.Sobol(2, seed=0).random(TASKS["Pendulum-v1"][1]) * 2 - 1:
+        env.state, state = np.array([np.pi * angle, speed]), None
+        observation = env._get_obs()
+        for _ in range(200):
+            action, state = policy.predict(observation, state)
+            observation, reward, *_ = env.step(action)
+            total += reward
+    return total / TASKS["Pendulum-v1"][1]
+
+
 def value_of(policy, name):
     env = gym.make(name)
+    if name == "Pendulum-v1":
+        return pendulum_value(policy)
     if has_exact_value(policy) and name.startswith("Blackjack"):
         return blackjack_value(policy) - blackjack_value(None)
     if has_exact_value(policy) and hasattr(env.unwrapped, "P"):

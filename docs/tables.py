@@ -47,7 +47,10 @@ def generated(name):
         rows = [[f"`{key}`", *("✓" * (each in approximators_of(key)) for each in LISTED)] for key in LEARNERS]
         return table(["", *LISTED], rows)
     if name == "strategies":
-        rows = [[f"`{key}`", item.summary, ", ".join(of_kind(item.needs)) if item.needs else "any"] for key, item in STRATEGIES.items()]
+        rows = [
+            [f"`{key}`", item.summary, ", ".join(of_kind(item.needs)) if item.needs else "any"]
+            for key, item in STRATEGIES.items()
+        ]
         return table(["`exploration`", "Chooses", "Approximators"], rows)
     if name == "families":
         rows = [[key, item.group, len(VARIANTS[key]), item.summary] for key, item in BENCHMARKS.items()]

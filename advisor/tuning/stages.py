@@ -9,6 +9,7 @@ import optuna
 
 from advisor.learners import LEARNERS
 from advisor.trials.goals import ONLINE
+from advisor.trials.stability import IMPROVING
 from advisor.tuning.advice import Advice
 from advisor.tuning.arena import Arena, Entry
 from advisor.tuning.choosing import Outcome, conclude, playoff, scoring_reserve
@@ -20,6 +21,7 @@ _ENTRANTS, _MOST_ENTRANTS, _OF_ONE_PAIR = 12, 28, 2
 _RACE, _SEARCH, _PLAYOFF = 0.3, 0.5, 0.12  # each a share of what is left when the stage begins
 _FEWEST_SEARCH_TRIALS, _MOST_SEARCH_TRIALS = 8, 40  # at full length; the most is for each lane
 _FINALISTS = 4
+_MOST_NOISE = 0.025  # in comparing two validations, as a share of the gain over random play
 
 
 def entrants(arena: Arena, ranking: list[Advice], space: SearchSpace) -> list[Advice]:
@@ -68,7 +70,7 @@ def tune(
             amount / _MOST_SEARCH_TRIALS,
             arena.cost(max(10 * arena.task.horizon, 6 * arena.validation_steps)),
         )
-        if amount * arena.lanes / each >= _FEWEST_SEARCH_TRIALS:
+        if amount * arena.lanes / each >= _FEWEST_SEARCH_TRIALS and not _is_too_noisy(arena, survivors):
             announce("searching")
             search(arena, study, space, survivors, amount, each)
         announce("confirming")
@@ -77,7 +79,7 @@ def tune(
         return None
     winner, policy, rival = playoff(arena, survivors, min(left(), _PLAYOFF * arena.budget.total) * contested)
     announce("scoring")
-    still_rising = not arena.stopped_early and _time_to_learn(arena, winner) > 0.7 * winner.spent
+    still_rising = not arena.stopped_early and winner.trial.stability == IMPROVING
     return replace(conclude(arena, winner, policy, reserve), still_rising=still_rising, rival=rival)
 
 
@@ -88,7 +90,7 @@ def race(arena: Arena, field: list[Advice], amount: float, whole: float) -> list
     expected = {entry: advice.score or 0.0 for entry, advice in zip(alive, field, strict=True)}
     floor = arena.budget.left - amount
     for rounds_left in range(rounds, 0, -1):
-        arena.run_all(alive, max(arena.budget.left - floor, 1e-9) / rounds_left)
+        arena.run_all(alive, max(arena.budget.left - floor, 1e-9) / rounds_left, legs=8)
         kept = _ordered(alive, expected)[: max(len(alive) // 2, 3 if rounds_left > 1 else 2)]
         for entry in alive:
             if entry not in kept:
@@ -102,19 +104,30 @@ def race(arena: Arena, field: list[Advice], amount: float, whole: float) -> list
 def _ordered(entries: list[Entry], expected: dict[Entry, float]) -> list[Entry]:
     """Best first. Within the noise of comparing the best two, the knowledge base decides."""
     alive = sorted((entry for entry in entries if not entry.trial.diverged), key=lambda e: e.trial.merit, reverse=True)
-    noise = (alive[0].trial.latest - alive[1].trial.latest).standard_error if len(alive) > 1 else 0.0
+    noise = _noise(alive)
     places = {entry: place / len(alive) for place, entry in enumerate(sorted(alive, key=expected.__getitem__))}
     return sorted(alive, key=lambda entry: (entry.trial.merit + 3 * noise * places[entry], places[entry]), reverse=True)
 
 
+def _noise(leaders: list[Entry]) -> float:
+    return (leaders[0].trial.latest - leaders[1].trial.latest).standard_error if len(leaders) > 1 else 0.0
+
+
+def _is_too_noisy(arena: Arena, leaders: list[Entry]) -> bool:
+    """If so, a search would pick luck, and the steps do more good in training. Not so while nothing has learned."""
+    gain, noise = leaders[0].trial.merit - (arena.task.random_return or 0.0), _noise(leaders)
+    return 3 * noise < gain < noise / _MOST_NOISE
+
+
 def _time_to_learn(arena: Arena, entry: Entry) -> float:
-    """What the trial had spent when it first made 95% of its gain over random play. All of it, if it made none."""
-    trial, random = entry.trial, arena.task.random_return
-    base = random if random is not None else trial.curve[0].mean_return if trial.curve else math.inf
-    if trial.peak <= base:
+    """What the trial had spent when it first made 95% of its later gain over random play. All, if it made none."""
+    curve, random = entry.trial.curve, arena.task.random_return
+    level = statistics.median_high(point.mean_return for point in curve[len(curve) // 2 :]) if curve else -math.inf
+    base = random if random is not None else curve[0].mean_return if curve else math.inf
+    if level <= base:
         return entry.spent
-    steps = next(point.steps for point in trial.curve if point.mean_return >= trial.peak - 0.05 * (trial.peak - base))
-    return entry.spent * steps / max(trial.steps, 1)
+    steps = next(point.steps for point in curve if point.mean_return >= level - 0.05 * (level - base))
+    return entry.spent * steps / max(entry.trial.steps, 1)
 
 
 def confirm(arena: Arena, survivors: list[Entry], amount: float, each: float) -> list[Entry]:

@@ -35,6 +35,7 @@ from advisor.watchdog import hang_message
 
 _GRACE_SECONDS = 3.0
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}  # loky takes compiling, or a replay buffer, for a leak
 
 
 def worker_count(wanted: int | None) -> int:
@@ -55,7 +56,7 @@ class Workers:
             self._reports = tempfile.TemporaryDirectory(prefix="rl-advisor-")
             arguments = Path(self._reports.name), os.getpid()
             self._executor = ProcessPoolExecutor(
-                processes, initializer=start_worker, initargs=arguments, env=_ONE_THREAD
+                processes, initializer=start_worker, initargs=arguments, env=_ONE_THREAD | _NO_RESTARTS
             )
             self._executor.submit(int)  # starts them now, beside whatever the caller does next
 

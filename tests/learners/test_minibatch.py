@@ -156,7 +156,7 @@ def test_samples_follow_the_masked_softmax_and_the_gaussian():
     decoder, rng = agent_after("ppo", env, 1)[0].decoder, np.random.default_rng(0)
     decoder.allowed[2] = False
     outputs = np.array([*np.log([1, 5, 50, 2]), 0.3, np.log(0.5)])
-    draws = np.array([sample(decoder, outputs, rng) or decoder.decision.copy() for _ in range(5000)])
+    draws = np.array([sample(decoder, outputs, 1.0, rng) or decoder.decision.copy() for _ in range(5000)])
     np.testing.assert_allclose(np.bincount(draws[:, 0].astype(int)) / 5000, [1 / 8, 5 / 8, 0, 2 / 8], atol=0.02)
     np.testing.assert_allclose([draws[:, 1].mean(), draws[:, 1].std()], [0.3, 0.5], atol=0.02)
 

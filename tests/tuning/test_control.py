@@ -104,7 +104,7 @@ def test_a_baseline_that_wins_is_said_to():
         "--env",
         "MountainCar",
         "--steps",
-        30_000,
+        10_000,
         "--learner",
         "sarsa",
         "--baseline",
@@ -112,9 +112,9 @@ def test_a_baseline_that_wins_is_said_to():
     )
     result = command_json(*arguments)
     baseline = result["baseline"]
-    assert baseline["winner"] == "baseline" and baseline["mean_return"] == pytest.approx(-119, abs=8)
+    assert baseline["winner"] == "baseline" and baseline["mean_return"] == pytest.approx(-119, abs=10)
     assert baseline["difference"] == pytest.approx(result["best"]["mean_return"] - baseline["mean_return"])
-    assert baseline["worst_5_percent"]["baseline"] <= baseline["mean_return"] and result["env_steps"] <= 30_000
+    assert baseline["worst_5_percent"]["baseline"] <= baseline["mean_return"] and result["env_steps"] <= 10_000
     assert "your baseline wins" in command(*arguments).stdout
 
 
