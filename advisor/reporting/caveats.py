@@ -43,7 +43,8 @@ def tuning_notes(task: Task, outcome: "Outcome", ranking: list["Advice"], budget
     score, trial, notes = outcome.score, outcome.winner.trial, []
     advice = next((advice for advice in ranking if advice.design.pair == trial.design.pair), ranking[0])
     needed = max(advice.steps_to_learn, 30 * task.horizon)
-    if score.episodes < _FEW_EPISODES or (trial.steps < needed / 4 and budget.env_steps < needed):
+    is_short = trial.steps < needed / 4 and budget.env_steps < needed and budget.left < budget.total / 4
+    if score.episodes < _FEW_EPISODES or (is_short and not trial.goal.online_steps):
         enough = budget.cost(_RUNS_TO_TUNE * needed, task.step_seconds + advice.seconds_per_step)
         one, tuned = (_amount(budget, amount) for amount in (1.5 * enough / _RUNS_TO_TUNE, enough))
         notes.append(

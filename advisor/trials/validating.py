@@ -44,6 +44,8 @@ def value_error(policy: Policy, task: Task) -> float | None:
         return None
     values = []
     for observation in example.observations:
-        act.compile()(actor, np.array(observation, float, ndmin=1), np.ones(actor.adapter.decoder.levels.sum(), bool), True)
+        act.compile()(
+            actor, np.array(observation, float, ndmin=1), np.ones(actor.adapter.decoder.levels.sum(), bool), True
+        )
         values.append(float(actor.outputs.max()) / reward_gain(actor.adapter.rewards))
     return math.sqrt(np.mean((np.array(values) - example.values) ** 2))

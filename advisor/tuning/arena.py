@@ -167,10 +167,11 @@ class Arena:
 
     def _has_settled(self) -> bool:
         patience = min(_PATIENCE * self.budget.total, _MOST_PATIENCE_SECONDS if self.budget.by_clock else math.inf)
-        random = Score(self.task.random_returns).ci95 if len(self._agreeing) >= _AGREEING_LEARNERS else None
-        if random is None or self.goal.target is not None or self.goal.objective == ONLINE:
+        if len(self._agreeing) < _AGREEING_LEARNERS or self.goal.target is not None or self.goal.objective == ONLINE:
             return False
-        return self._best > random[1] and self._left_at_best - self.budget.left >= patience
+        random = Score(self.task.random_returns)
+        learned = random.mean_return is not None and self._best > random.mean_return + random.standard_error
+        return learned and self._left_at_best - self.budget.left >= patience
 
 
 def _run_stint(

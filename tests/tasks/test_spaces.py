@@ -82,7 +82,12 @@ def test_actions_are_valid_out_to_the_bounds(space, position):
 
 
 @given(
-    any_space, any_space, st.sampled_from([pair for pair in covering_pairs() if pair[1] not in ("table", "fuzzy-automaton", "locally-weighted")]), st.integers(1, 2)
+    any_space,
+    any_space,
+    st.sampled_from(
+        [pair for pair in covering_pairs() if pair[1] not in ("table", "fuzzy-automaton", "locally-weighted")]
+    ),
+    st.integers(1, 2),
 )
 def test_training_and_the_saved_policy_give_only_valid_actions(observations, actions, pair, history):
     def pay(_, action):
