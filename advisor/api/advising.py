@@ -144,13 +144,8 @@ def tune(
             tracker.log_trial(result.records[-1])
 
     if source.baseline is not None:
-        budget.env_steps += workers.call(
-            source,
-            try_rule,
-            task,
-            min(task.horizon, budget.limits(budget.total / 50)[0]),
-            budget.limits(budget.total / 50)[1],
-        )
+        steps, seconds = budget.limits(budget.total / 50)
+        budget.env_steps += workers.call(source, try_rule, task, steps, seconds)
     arena = Arena(workers, source, task, budget, goal, seed, record)
     if goal.objective == ONLINE:
         arena.goal = replace(goal, online_steps=online.online_steps(arena))

@@ -131,24 +131,25 @@ def estimate(
     ]
     predictor = build_predictor(METHODS[method], plan, model, sim, [guide for guide, _ in guides], episodes)
     allowance = Allowance(steps)
+    predict_steps(sim, adapter, predictor, 0)  # the one call that has its types checked
     taken, mean, goes_on = 0, np.zeros(len(model.weights)), True
 
     def advance(chunk: int) -> bool:
         nonlocal goes_on, predictor
         predictor = reserve(predictor, chunk)
-        return (goes_on := goes_on and predict_steps(sim, adapter, predictor, chunk))
+        return (goes_on := goes_on and predict_steps.compile()(sim, adapter, predictor, chunk))
 
     parts = 2 * _AVERAGED if averages and steps < math.inf else 1
     for parts_left in range(parts, 0, -1):
         taken += in_chunks(sim, advance, allowance.share(1 / parts_left))
         mean += model.weights / np.float64(min(parts, _AVERAGED)) if parts_left <= _AVERAGED else 0
     model.weights[:] = mean
-    if METHODS[method].rule == STORED and not predictor.counts[UNCOVERED]:
-        solve_stored(method, predictor, params)
     if predictor.counts[UNCOVERED]:
         raise InputError(
             "The behaviour gives no chance to an action that the policy takes, so it cannot show its value."
         )
+    if METHODS[method].rule == STORED:
+        solve_stored(method, predictor, params)
     diverged = not (goes_on or has_finished(predictor))
     reader = adapter._replace(decoder=adapter.decoder._replace(masked=False))
     return Values(method, name, params, taken, diverged, task.interface.observations, reader, model)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from advisor.adapters.scales import Scales
 from advisor.api.offline import train_on_log
 from advisor.errors import InputError
+from advisor.learners.dynamic_programming import MODEL
 from advisor.parameters import Params
 from advisor.suite.dynamics import Counterexample
 from advisor.tasks.source import Source, find
@@ -110,13 +111,15 @@ def _choose_design(
     workers.open(source)
     if example := workers.call(source, _counterexample):
         return Design(learner or example.learner, approximator or example.approximator, params)
-    space = SearchSpace([learner] if learner else [], [approximator] if approximator else [], params)
+    searched = {name: value for name, value in params.items() if name != MODEL.name}
+    space = SearchSpace([learner] if learner else [], [approximator] if approximator else [], searched)
     if len(pairs := space.pairs()) == 1:
         return Design(*pairs[0], params)
     from advisor.tuning.advice import load_ranker, rank  # scikit-learn is slow to import
 
     budget = Budget(duration, DEFAULT_STEPS if steps is None and duration is None else steps)
-    first = rank(load_ranker(), probe_task(workers, source, 0), space, *budget.limits(budget.total))[0].design
+    ranking = rank(load_ranker(), probe_task(workers, source, 0), space, *budget.limits(budget.total))
+    first = next((advice for advice in ranking if params.keys() <= advice.params.keys()), ranking[0]).design
     return Design(first.learner, first.approximator, params) if learner or approximator else first.with_params(params)
 
 
@@ -157,7 +160,7 @@ def _train_recipe(
         _require_fit(recipe.scales, task)
         task = replace(task, interface=replace(task.interface, scales=recipe.scales))
     with budget.paused():
-        recipe.design.compile()
+        workers.compile(source, [recipe.design])
     trial = workers.call(source, follow, task, recipe, *budget.limits(budget.left), with_curve)
     if not trial.steps:
         raise InputError(f"A budget of {duration} ended before the first training step. Allow more.")

@@ -93,5 +93,6 @@ class Approximator:
     listed: bool = True  # if not, it belongs to one counterexample
     regression: Callable[[Any], Any] | None = None  # of a fitted one: from a `fitting.Sample` to its `Regression`
     fitting_kernels: tuple[Kernel[..., Any], ...] = ()
+    libraries: tuple[str, ...] = ()  # that a fit imports: they are slow to, and a saved policy does not need them
     row_numbers: Callable[[Params, int, int], int] = lambda *_: 0  # that a fit holds for each row, as `weight_count`
     grows: bool = False  # whether the sizes of its arrays depend on the data

@@ -22,7 +22,7 @@ _NODES, _FIRST_SPAN, _FIRST_CORNER = range(3)
 
 def plant(sample: Sample) -> tuple[Indices, Floats, Ints]:
     """The layout, the constants, and the row that each point came from."""
-    from sklearn.neighbors import KDTree  # slow to import, and a saved policy does not need it
+    from sklearn.neighbors import KDTree
 
     heads, spans, corners, rows = [], [], [], []
     first_span, first_corner, first_point = 3 * sample.outputs, sample.inputs.size, 0

@@ -142,6 +142,7 @@ _approximator = partial(
     weight_count=lambda *_: 0,
     kernels=(_outputs,),
     grows=True,
+    libraries=("sklearn.neighbors",),
     regression=Neighbours,
     fitting_kernels=(_find_all, blend),
     row_numbers=lambda params, inputs, outputs: 4 * inputs + 2 * params["neighbours"] * outputs,

@@ -63,7 +63,7 @@ def exported(model: Model, forests: list[list[Any]], values: Floats) -> Model:
 
 def _grow(sample: Sample, rows: Ints, targets: Doubles, most_rows: int = _MOST_ROWS, **options: Any) -> Any:
     """An output without rows gets one leaf."""
-    from sklearn import config_context  # slow to import, and a saved policy does not need it
+    from sklearn import config_context
     from sklearn.tree import ExtraTreeRegressor
 
     sample.pause()
@@ -155,7 +155,13 @@ class Boosting:
 
 
 _approximator = partial(
-    Approximator, boxed=True, build=_build, weight_count=lambda *_: 0, kernels=(_outputs,), grows=True
+    Approximator,
+    boxed=True,
+    build=_build,
+    weight_count=lambda *_: 0,
+    kernels=(_outputs,),
+    grows=True,
+    libraries=("sklearn.tree",),
 )
 TREES = _approximator(
     "trees",

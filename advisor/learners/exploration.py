@@ -142,9 +142,9 @@ def build_explorer(plan: Blueprint, model: Model) -> Explorer:
 
 
 def exploration_objection(params: Params, profile: Profile) -> str | None:
-    is_bandit = profile.state_bits == 0 or (profile.state_bits is not None and profile.episode_length == 1)
+    is_bandit = profile.state_bits == 0 or profile.episode_length == 1
     if params["exploration"] == "information-state" and not is_bandit:
-        return "exploration=information-state is for bandits: one state, or discrete states and episodes of one step"
+        return "exploration=information-state is for bandits: one discrete state, or episodes of one step"
     return None
 
 

@@ -93,6 +93,7 @@ GROW_SUPPORT = batch_learner(
     ),
     needs=("fitted", "differentiable"),
     kernels=(scan, *KNN.fitting_kernels),
+    libraries=KNN.libraries,
     refit=_refit,
     defaults={"epochs": 3},
 )

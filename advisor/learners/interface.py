@@ -88,4 +88,5 @@ class Learner:
     weight_copies: Callable[[Params], int] = lambda _params: 8  # with traces or moments, and the best policy
     objection: Callable[[Params, Profile], str | None] = lambda _params, _profile: None
     refit: Callable[[Batch], Iterator[Progress]] | None = None  # of a batch learner, whose kernel only collects
+    libraries: tuple[str, ...] = ()  # as an approximator's
     most_dense_weights: float = math.inf

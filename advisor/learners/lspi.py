@@ -46,6 +46,7 @@ LSPI = batch_learner(
     (Parameter("iterations", 12, "The most policies in each fit", 1, 1000), RIDGE),
     needs=("linear",),
     kernels=(scan,),
+    libraries=("scipy.sparse.linalg",),
     refit=_refit,
     defaults={"gamma": 0.98},
     pair_defaults={

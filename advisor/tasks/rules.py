@@ -9,7 +9,7 @@ from advisor.errors import InputError
 from advisor.kernels import Doubles, DoubleTable
 from advisor.tasks.actions import action_levels, action_reader, impossible_actions, to_canonical
 from advisor.tasks.blame import users_code
-from advisor.tasks.observations import MalformedError, observation_writer
+from advisor.tasks.observations import MalformedError, conformed, observation_writer
 from advisor.tasks.spaces import Space
 
 _MOST_REMEMBERED = 10_000
@@ -53,11 +53,11 @@ def rule_caller(
     def call() -> bool:
         with users_code("when it was asked to act", f"The {name}"):
             given = rule(read())
-        if len(chances) > 1 and np.shape(given) == chances.shape:
-            chances[:] = given
-            _require_chances(chances, name)
-            return True
         try:
+            if len(chances) > 1 and _length(given) == len(chances):
+                chances[:] = conformed(given, chances.shape, "the answer")
+                _require_chances(chances, name)
+                return True
             write(given)
             if answer.tobytes() not in possible:
                 if impossible_actions(actions, answer).any():
@@ -71,6 +71,10 @@ def rule_caller(
         return False
 
     return call
+
+
+def _length(answer: Any) -> int:
+    return answer.size if isinstance(answer, np.ndarray) else len(answer) if isinstance(answer, list | tuple) else 1
 
 
 def _is_index(space: Space) -> bool:

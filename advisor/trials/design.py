@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import psutil
@@ -44,6 +45,10 @@ class Design:
         given = {name: self.params.get(name, parameter.default) for name, parameter in declared.items()}
         object.__setattr__(self, "stated", frozenset(self.params))
         object.__setattr__(self, "params", checked_params(declared, given, self.approximator))
+        for name in sorted(self.stated):
+            switch, *values = declared[name].when or ("",)
+            if not declared[name].matters(self.params) and switch not in self.stated:
+                raise InputError(f"{name} has no effect here. Also set {switch} to {' or '.join(values)}.")
 
     def __str__(self) -> str:
         return f"{self.pair} ({self.settings()})"
@@ -81,7 +86,7 @@ class Design:
     def changed(self, learner: str | None, approximator: str | None, params: Params) -> "Design":
         """Another learner or approximator keeps the parameters that are valid for it."""
         other = Design(learner or self.learner, approximator or self.approximator)
-        for name in self.stated & other.params.keys():
+        for name in sorted(self.stated & other.params.keys(), key=lambda name: bool(other.parameters[name].when)):
             with suppress(InputError):
                 other = other.with_params({name: self.params[name]})
         return other.with_params(params)
@@ -89,12 +94,14 @@ class Design:
     def to_data(self) -> dict[str, Any]:
         return {"learner": self.learner, "approximator": self.approximator, "params": dict(self.params)}
 
-    def compile(self) -> None:
+    def compile(self, libraries: bool = True) -> None:
         explores = STRATEGIES[self.params["exploration"]].kernels if "exploration" in self.params else ()
         learner, approximator = LEARNERS[self.learner], APPROXIMATORS[self.approximator]
         fits = descent_kernels(approximator) if "epochs" in self.params else approximator.fitting_kernels
         for kernel in (*learner.kernels, *approximator.kernels, *explores, *(fits if learner.refit else ())):
             kernel.compile()
+        for library in (*learner.libraries, *approximator.libraries) * libraries:
+            import_module(library)
 
     def objection(self, profile: Profile, steps: float) -> str | None:
         """Why this design cannot run on such a task for so many steps."""

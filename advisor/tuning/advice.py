@@ -62,7 +62,11 @@ def rank(ranker: Ranker, task: Task, space: SearchSpace, steps: float, seconds: 
         if (row["learner"], row["approximator"]) in pairs
     }
     allowed = {name: space.narrowed(design) for name, design in recorded.items() if design.is_offered(task.profile)}
-    supported = [name for name, design in allowed.items() if not design.objection(task.profile, most_steps)]
+    supported = [
+        name
+        for name, design in allowed.items()
+        if space.bears_on(design) and not design.objection(task.profile, most_steps)
+    ]
     predictions = ranker.rank(task.profile, supported, steps, seconds, task.step_seconds)
     order = {prediction.design: place for place, prediction in enumerate(portfolio(predictions))}
     ranking = []

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,13 +11,13 @@ from advisor.tasks.source import Source
 from advisor.trials.design import Design
 from advisor.trials.goals import ONLINE, Goal
 from advisor.trials.scoring import Score
-from advisor.trials.task import Bench, Task
+from advisor.trials.task import Task
 from advisor.trials.trial import TRIAL, VALIDATION, Trial, derive_seed
 from advisor.tuning.budget import Budget
+from advisor.tuning.stint import MOST_VALIDATING, run_stint
 from advisor.tuning.workers import Workers
-from metafeatures import Allowance
 
-_VALIDATION_EPISODES, _MOST_VALIDATION_STEPS = 20_000, 60_000
+_MOST_VALIDATION_STEPS = 60_000
 _VALIDATION_SIZE, _VALIDATION_SHARE = 0.004, 0.2  # of the budget for one, and of a stint for all
 _COMPILED_STEP_SECONDS = 2e-7
 _LONGEST_SECONDS = 15.0  # that a worker is away, where steps are quick
@@ -36,6 +35,7 @@ class Entry:
     advice_cost: float  # seconds for a step, as the records have it
     spent: float = 0.0
     finished: bool = False
+    keeps_policy: bool = False  # however it ranks
 
 
 @dataclass(frozen=True)
@@ -134,8 +134,9 @@ class Arena:
             trial.learning, trial.memory, trial.latest = None, None, Score([])
             if trial.steps:
                 self._on_finish(entry)
-            for outranked in self.by_peak()[_KEPT_POLICIES:] if self.goal.objective != ONLINE else ():
-                outranked.trial.best = None if outranked.finished else outranked.trial.best
+            for outranked in self.by_peak()[_KEPT_POLICIES:]:
+                if outranked.finished and not outranked.keeps_policy:
+                    outranked.trial.best = None
 
     def by_peak(self) -> list[Entry]:
         """The entries that hold a policy, best first."""
@@ -145,10 +146,10 @@ class Arena:
     def _submit(self, stint: Stint) -> Future[Any]:
         one = self.cost(self.validation_steps)
         legs = max(1, min(stint.legs, int(stint.amount * _VALIDATION_SHARE / one)))
-        share = 0.0 if self.goal.objective == ONLINE else min(one * legs / stint.amount, 0.4)
+        share = 0.0 if self.goal.objective == ONLINE else min(one * legs / stint.amount, MOST_VALIDATING)
         steps, seconds = self.budget.limits(stint.amount)
         arguments = steps, time.time() + seconds, legs, share, self.validation_steps, derive_seed(self.seed, VALIDATION)
-        return self.workers.submit(self.source, _run_stint, self.task, stint.entry.trial, *arguments)
+        return self.workers.submit(self.source, run_stint, self.task, stint.entry.trial, *arguments)
 
     def _take(self, stint: Stint, trial: Trial) -> None:
         entry, before = stint.entry, stint.entry.trial
@@ -172,34 +173,3 @@ class Arena:
         random = Score(self.task.random_returns)
         learned = random.mean_return is not None and self._best > random.mean_return + random.standard_error
         return learned and self._left_at_best - self.budget.left >= patience
-
-
-def _run_stint(
-    bench: Bench,
-    task: Task,
-    trial: Trial,
-    steps: float,
-    deadline: float,
-    legs: int,
-    validation_share: float,
-    validation_steps: float,
-    seed: int,
-) -> Trial:
-    trial = copy(trial)  # in one process too, the coordinator's trial must not change until the stint is over
-    allowance = Allowance(steps, deadline - time.time())  # the journey here, and opening the environment, count too
-    for legs_left in range(legs, 0, -1):
-        leg = allowance.share(1 / legs_left)
-        # Acting takes time too. The last validation says how much; before one, allow for a slow policy.
-        measured = 1.4 * trial.validation_seconds / max(leg.seconds_left, 1e-9) or 0.15 * bool(validation_share)
-        share = validation_share if steps < math.inf else min(max(measured, validation_share), 0.4)
-        before, most = trial.steps, (trial.goal.online_steps or math.inf) - trial.steps
-        trial.train(bench, task, leg.share(1 - share).up_to(most))
-        if trial.steps > before and not trial.diverged:
-            started = time.monotonic()
-            trial.validate(
-                bench, task, trial.policy(task), seed, _VALIDATION_EPISODES, allowance.up_to(validation_steps)
-            )
-            trial.validation_seconds = time.monotonic() - started
-        if trial.is_over or trial.reached_target:
-            break
-    return trial

@@ -7,6 +7,7 @@ from dataclasses import replace
 import optuna
 
 from advisor.errors import InputError
+from advisor.trials.design import Design
 from advisor.trials.scoring import Score
 from advisor.tuning.advice import Advice
 from advisor.tuning.arena import Arena, Entry, Stint
@@ -45,46 +46,52 @@ def tune_online(
     steps = arena.goal.online_steps or 0
     each = max(left() / 25, 1.5 * arena.cost(steps)) if arena.budget.by_clock else steps
 
-    def repeat(costs: list[tuple[Advice | Entry, float]], stage: str, seeds: int, amount: float) -> list[list[Entry]]:
-        """Each design on so many seeds, as far as the amount goes. Return each one's trials, best on average first."""
-        groups: list[list[Entry]] = [[] for _ in costs]
-        turns, floor, promised = iter(range(seeds * len(costs))), arena.budget.left - amount, 0.0
-
-        def next_stint() -> Stint | None:
-            nonlocal promised
-            room = arena.budget.left - floor if arena.budget.by_clock else amount - promised
-            if (turn := next(turns, None)) is None or (room < each and (turn or stage != "race")):
-                return None
-            (holder, cost), promised = costs[turn % len(costs)], promised + each
-            design = holder.design if isinstance(holder, Advice) else holder.trial.design
-            groups[turn % len(costs)].append(arena.enter(design, stage, each, cost))
-            return Stint(groups[turn % len(costs)][-1], each, legs=1)
-
-        for entry in arena.run(next_stint):
-            arena.finish(entry)
-        return sorted((group for group in groups if group), key=_standing, reverse=True)
-
     announce("racing")
-    raced = repeat([(advice, advice.seconds_per_step) for advice in field], "race", 2, 0.3 * left())
-    survivors = [group[0] for group in raced[:_SURVIVORS] if group[0].trial.best]
-    if not survivors:
+    raced = _repeat(
+        arena, [(advice.design, advice.seconds_per_step) for advice in field], "race", 2, 0.3 * left(), each
+    )
+    if not (survivors := [group[0] for group in raced if group[0].trial.best][:_SURVIVORS]):
         return None
     announce("searching")
     search(arena, study, space, survivors, 0.5 * left(), each, most_trials=int(_TRIALS * 2**arena.widening))
     searched = sorted(([entry] for entry in arena.entries if entry.stage == "search"), key=_standing, reverse=True)
-    finalists = [group[0] for group in searched[: _FINALISTS - 1] if group[0].trial.best] + survivors[:1]
+    finalists = [entry for (entry,) in searched[: _FINALISTS - 1] if not entry.trial.diverged] + survivors[:1]
     announce("confirming")
-    confirmed = repeat([(entry, entry.advice_cost) for entry in finalists], "confirm", _SEEDS, 0.6 * left())
-    chosen = next((group[0] for group in confirmed if group[0].trial.best), survivors[0])
-    chosen = next((entry for entry in arena.entries if entry.trial.reached_target), chosen)
+    designs = [(entry.trial.design, entry.advice_cost) for entry in finalists]
+    confirmed = [group[0] for group in _repeat(arena, designs, "confirm", _SEEDS, 0.6 * left(), each)]
+    on_target = [entry for entry in arena.by_peak() if entry.trial.reached_target]
+    chosen = next(entry for entry in on_target + confirmed + survivors if entry.trial.best)
     announce("scoring")
-    stopped, arena.stopped_early = arena.stopped_early, None
-    arena.goal = replace(arena.goal, target=None)
-    fresh = [entry for group in repeat([(chosen, chosen.advice_cost)], "score", 2 * _SEEDS, left()) for entry in group]
-    arena.stopped_early = stopped
-    assert chosen.trial.best
-    earned = Score([entry.trial.merit for entry in fresh if entry.trial.steps == steps and entry.trial.best])
-    return replace(conclude(arena, chosen, chosen.trial.best, scoring_reserve(arena)), objective=earned)
+    policy, goal, stopped = chosen.trial.best, arena.goal, arena.stopped_early
+    arena.goal, arena.stopped_early = replace(goal, target=None), None
+    fresh = _repeat(arena, [(chosen.trial.design, chosen.advice_cost)], "score", 2 * _SEEDS, left(), each)
+    arena.goal, arena.stopped_early = goal, stopped
+    earned = Score([e.trial.peak for group in fresh for e in group if e.trial.steps == steps and e.trial.curve])
+    assert policy
+    return replace(conclude(arena, chosen, policy, scoring_reserve(arena)), objective=earned)
+
+
+def _repeat(
+    arena: Arena, designs: list[tuple[Design, float]], stage: str, seeds: int, amount: float, each: float
+) -> list[list[Entry]]:
+    """Each design, with its cost, on so many seeds as far as the amount goes. Their trials, best on average first."""
+    groups: list[list[Entry]] = [[] for _ in designs]
+    turns, floor = iter(range(seeds * len(designs))), arena.budget.left - amount
+
+    def next_stint() -> Stint | None:
+        if (turn := next(turns, None)) is None:
+            return None
+        room = arena.budget.left - floor if arena.budget.by_clock else amount - turn * each
+        if room < each and (turn or stage != "race"):
+            return None
+        (design, cost), group = designs[turn % len(designs)], groups[turn % len(designs)]
+        group.append(arena.enter(design, stage, each, cost))
+        group[0].keeps_policy = True
+        return Stint(group[-1], each, legs=1)
+
+    for entry in arena.run(next_stint):
+        arena.finish(entry)
+    return sorted((group for group in groups if group), key=_standing, reverse=True)
 
 
 def _standing(group: list[Entry]) -> tuple[float, float]:

@@ -20,7 +20,7 @@ class SearchSpace:
     def __post_init__(self) -> None:
         self.pairs()
         if str(self.params.get("model")).lower() == "given":
-            raise InputError("model=given would not be a fair contest, so it is only for `train` with a named design.")
+            raise InputError("model=given would not be a fair contest, so it is only for `train`.")
 
     def pairs(self) -> list[tuple[str, str]]:
         """Those that have every parameter named, and take its value."""
@@ -51,6 +51,11 @@ class SearchSpace:
         except InputError as error:
             return str(error)
         return None
+
+    def bears_on(self, design: Design) -> bool:
+        """Not if a parameter that the user set has no effect on it, as ε has none on optimistic exploration."""
+        named = [design.parameters[name] for name in self.params]
+        return all(parameter.matters(design.params) or parameter.when[0] in self.params for parameter in named)
 
     def narrowed(self, design: Design) -> Design:
         """The nearest design within this space."""

@@ -77,7 +77,10 @@ def tune(
         survivors = confirm(arena, survivors, left() * (1 - _PLAYOFF), each)
     if not arena.by_peak():
         return None
-    winner, policy, rival = playoff(arena, survivors, min(left(), _PLAYOFF * arena.budget.total) * contested)
+    spent = arena.budget.total - arena.budget.left
+    winner, policy, rival = playoff(
+        arena, survivors, min(left(), _PLAYOFF * min(arena.budget.total, 2 * spent)) * contested
+    )
     announce("scoring")
     still_rising = not arena.stopped_early and winner.trial.stability == IMPROVING
     return replace(conclude(arena, winner, policy, reserve), still_rising=still_rising, rival=rival)

@@ -88,8 +88,8 @@ class Workers:
             by_loop.setdefault(LEARNERS[design.learner].kernels[0], []).append(design)
         for future in [self.submit(source, compile_designs, group) for group in by_loop.values()]:
             self.result(future)
-        for design in designs:
-            design.compile()
+        for design in designs:  # a trial that arrives here brings the addresses of its kernels
+            design.compile(libraries=False)
 
     def call(self, source: Source, job: Job, *arguments: Any) -> Any:
         return self.result(self.submit(source, job, *arguments))

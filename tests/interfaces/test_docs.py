@@ -33,6 +33,14 @@ def test_the_references_examples_run():
     assert advisor.train("design.yaml").design.params["alpha"] == 0.1
 
 
+def test_the_examples_of_stability_and_logs_run():
+    names = {}
+    exec(blocks("stability.md", "python")[0], names)
+    assert names["result"].stability == "diverged" and names["values"](14) > names["values"](0)
+    Path("log.csv").write_text(blocks("logs.md", "csv")[0])
+    assert advisor.train(advisor.Design("fitted-q", "knn"), transitions="log.csv").predict([0.49, 0.02])[0] == 0
+
+
 def test_the_notebook_runs():
     names = {}
     for cell in json.loads((DOCS.parent / "notebooks/quick_start.ipynb").read_text())["cells"]:

@@ -163,6 +163,7 @@ def test_attribute_guidance_measures_controllability_as_it_goes(slip, expected):
         (("sarsa", "rbf", {"step_size": "averaging"}), "cells"),
         (("off-policy-monte-carlo", "table", {"exploration": "thompson"}), "epsilon-greedy, softmax"),
         (("sarsa", "table", {"exploration": "information-state"}), "for bandits"),
+        (("sarsa", "table", {"temperature": 2}), "no effect here. Also set exploration to softmax"),
         (("sarsa", "spiral"), "made for advisor/Spiral"),
     ],
 )
@@ -174,3 +175,5 @@ def test_an_option_is_refused_where_it_does_not_apply(design, message):
 def test_a_search_keeps_only_the_designs_that_take_an_option():
     ranking = advisor.recommend("advisor/Cliff", params={"exploration": "ucb"})
     assert {advice.approximator for advice in ranking} == {"table", "tiles"}
+    ranking = advisor.recommend("advisor/Cliff", params={"epsilon": 0.3})
+    assert {advice.params["exploration"] for advice in ranking} == {"epsilon-greedy"}

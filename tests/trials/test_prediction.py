@@ -164,6 +164,7 @@ def test_a_policy_its_file_and_its_function_have_the_same_values():
         ([0.5, 0.5], {}, "needs 4 chances"),
         ([1, 1, 0, 0], {}, "sum to 1"),
         (lambda _: 7, {}, "The policy returned 7"),
+        (lambda _: (np.ones(2), None, 1, 2), {}, "The policy returned"),
         (lambda _: 1 / 0, {}, "The policy raised ZeroDivisionError"),
         ("random", {"behaviour": [1, 0, 0, 0]}, "no chance"),
         ("random", {"method": "tdd"}, "Did you mean td"),

@@ -1,10 +1,19 @@
+import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import advisor
-from advisor.tuning.budget import parse_duration
+from advisor.trials.goals import Goal
+from advisor.tuning.advice import load_ranker, rank
+from advisor.tuning.arena import Arena
+from advisor.tuning.budget import Budget, parse_duration
+from advisor.tuning.space import SearchSpace
+from advisor.tuning.stages import entrants
+from tests.support import opened
 from tests.user_envs import GlobalRandomness, _Homing
 
 
@@ -76,3 +85,27 @@ def test_says_so_when_nothing_beats_a_random_policy():
             return 1.0
 
     assert "random policy" in advisor.autotune(Adrift, steps=1_000_000, learner="sarsa", track=False).notes[-1]
+
+
+def test_only_the_methods_in_the_race_are_compiled():
+    script = """
+import advisor
+from advisor.api import advising
+from advisor.learners import LEARNERS
+from advisor.tuning.workers import Workers
+space, budget = advising.search_space(None, None, None), advising.Budget(steps=30_000)
+with Workers(0) as workers:
+    result = advising.tune(workers, advising.find("CartPole"), space, budget, advising.Goal(), 0, None, None, False)
+raced = {LEARNERS[name].kernels[0] for name in result.trials["learner"]}
+assert raced == {each.kernels[0] for each in LEARNERS.values() if "_dispatcher" in vars(each.kernels[0])}
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_larger_budget_widens_the_field_and_its_networks():
+    (_, task), space = opened("advisor/Lander"), SearchSpace()
+    ranking, fields = rank(load_ranker(), task, space, np.inf, 30), []
+    for seconds in (30, 600):
+        arena = Arena(SimpleNamespace(count=2), None, task, Budget(seconds), Goal(), 0, print)
+        fields.append([max(advice.params.get("net_arch", [0])) for advice in entrants(arena, ranking, space)])
+    assert len(fields[0]) < len(fields[1]) and max(fields[0]) < max(fields[1])
