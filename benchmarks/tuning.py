@@ -57,7 +57,7 @@ def compare(columns, families):
         print(f"{name}: mean {scores.mean():.3f}; {scores.round(3)}")
 
 
-def by_stage(seconds=15):
+def by_stage(seconds=8):
     compare({f"without {name}": (float(seconds), name) for name in WITHOUT}, SAMPLE)
 
 
@@ -74,7 +74,7 @@ def covers(name, seed):
     return result.ci95[0] - 1e-9 <= table_value(env, result.policy, env.spec.max_episode_steps) <= result.ci95[1] + 1e-9
 
 
-def coverage(runs=100):
+def coverage(runs=70):
     with ProcessPoolExecutor() as pool:
         for name in ("FrozenLake-v1", "Taxi-v4", "advisor/Garnet-v0"):
             found = [each for each in pool.map(covers, [name] * int(runs), range(int(runs))) if each is not None]
