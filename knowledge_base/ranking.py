@@ -80,7 +80,7 @@ class Ranker:
             reasons.append(f"diverged in {risk:.0%} of those runs")
         if steps > 2 * recorded:
             reasons.append(f"its records end near {float(f'{recorded:.1g}'):,.0f} steps, short of this budget")
-        by_task = np.full(len(weights), score)
+        by_task = np.zeros(len(weights))  # it covers only tasks on which it ran
         by_task[ran] = reached
         return Prediction(design, score, steps, steps_to_learn, cost, reasons, weights * by_task)
 

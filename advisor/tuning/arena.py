@@ -76,11 +76,9 @@ class Arena:
 
     @property
     def widening(self) -> float:
-        """How often the budget doubles one that affords a few million steps and half a minute on two cores."""
-        steps = math.log2(self.budget.total * self.lanes / self.cost(2e6))
-        return max(
-            0.0, min(steps, math.log2(self.budget.total * self.lanes / 60) if self.budget.by_clock else steps - 5)
-        )
+        """How often the budget doubles one that affords ten million steps, and half a minute on two cores."""
+        least = max(self.cost(1e7), 60) if self.budget.by_clock else 1e8
+        return max(0.0, math.log2(self.budget.total * self.lanes / least))
 
     def cost(self, steps: float, learner_seconds: float = 0.0) -> float:
         return self.budget.cost(steps, (self.task.step_seconds or _COMPILED_STEP_SECONDS) + learner_seconds)

@@ -20,14 +20,14 @@ from advisor.tuning.space import SearchSpace
 _ENTRANTS, _MOST_ENTRANTS, _OF_ONE_PAIR = 12, 28, 2
 _RACE, _SEARCH, _PLAYOFF = 0.3, 0.5, 0.12  # each a share of what is left when the stage begins
 _FEWEST_SEARCH_TRIALS, _MOST_SEARCH_TRIALS = 8, 40  # at full length; the most is for each lane
-_FINALISTS = 4
+_SURVIVORS = _FINALISTS = 4
 _MOST_NOISE = 0.025  # in comparing two validations, as a share of the gain over random play
 
 
 def entrants(arena: Arena, ranking: list[Advice], space: SearchSpace) -> list[Advice]:
     """As many as the race can train far enough to tell apart. A large budget admits more, and larger networks."""
     ordered, size = sorted(ranking, key=lambda advice: advice.race_order), _ENTRANTS + 2 * int(arena.widening)
-    pairs = [advice.design.pair for advice in ordered]
+    pairs = [(advice.design.pair, advice.params["history"] > 1) for advice in ordered]
     # The records are shorter than most budgets, so a third design of one pair yields to a first of another.
     crowded = {id(advice) for place, advice in enumerate(ordered) if pairs[:place].count(pairs[place]) >= _OF_ONE_PAIR}
     field = sorted(ordered, key=lambda advice: (advice.score is None, id(advice) in crowded))[
@@ -72,7 +72,7 @@ def tune(
         )
         if amount * arena.lanes / each >= _FEWEST_SEARCH_TRIALS and not _is_too_noisy(arena, survivors):
             announce("searching")
-            search(arena, study, space, survivors, amount, each)
+            search(arena, study, space, survivors[:3], amount, each)
         announce("confirming")
         survivors = confirm(arena, survivors, left() * (1 - _PLAYOFF), each)
     if not arena.by_peak():
@@ -87,14 +87,14 @@ def tune(
 
 
 def race(arena: Arena, field: list[Advice], amount: float, whole: float) -> list[Entry]:
-    """Successive halving down to two or three, best first. Promotion continues a trial."""
-    rounds = max(1, math.ceil(math.log2(len(field) / 3)))
+    """Successive halving down to a few, best first. Promotion continues a trial."""
+    rounds = max(1, math.ceil(math.log2(len(field) / _SURVIVORS)))
     alive = [arena.enter(advice.design, "race", whole / 2, advice.seconds_per_step) for advice in field]
     expected = {entry: advice.score or 0.0 for entry, advice in zip(alive, field, strict=True)}
     floor = arena.budget.left - amount
     for rounds_left in range(rounds, 0, -1):
         arena.run_all(alive, max(arena.budget.left - floor, 1e-9) / rounds_left, legs=8)
-        kept = _ordered(alive, expected)[: max(len(alive) // 2, 3 if rounds_left > 1 else 2)]
+        kept = _ordered(alive, expected)[: max(len(alive) // 2, _SURVIVORS)]
         for entry in alive:
             if entry not in kept:
                 arena.finish(entry)
@@ -142,8 +142,10 @@ def confirm(arena: Arena, survivors: list[Entry], amount: float, each: float) ->
     fresh = [arena.enter(entry.trial.design, "confirm", amount, entry.advice_cost) for entry in turns]
     if fresh:
         arena.run_all(fresh, amount / 2, legs=max(3, min(12, int(amount / each))))
-    ranked = sorted(survivors + fresh, key=lambda entry: entry.trial.merit, reverse=True) if fresh else survivors
-    alive = [entry for entry in ranked if not entry.trial.diverged][: arena.lanes]
+    elif len(survivors) > arena.lanes:  # a quick starter may level off low, so the race goes on a while longer
+        arena.run_all(survivors, amount / 2, legs=20)
+    ranked = _ordered(survivors + fresh, {entry: -place for place, entry in enumerate(survivors + fresh)})
+    alive = ranked[: arena.lanes]
     if alive and arena.budget.left > floor:
         arena.run_all(alive, arena.budget.left - floor, legs=40)
     return alive
