@@ -14,7 +14,7 @@ from advisor.trials import acting
 from advisor.trials.design import all_pairs
 from advisor.trials.trial import Trial
 from metafeatures import Allowance
-from tests.support import covering_pairs, opened, play, quick, trained
+from tests.support import covering_pairs, opened, outputs_at, play, quick, trained
 from tests.user_envs import _Homing
 
 
@@ -47,7 +47,10 @@ def test_learns_and_acts_the_same_after_saving(pair):
     assert play(policy, Homing(*pair), 20) > 14
     policy.save("policy.npz")
     loaded, states = advisor.load("policy.npz"), np.arange(-5, 6)[:, None]
-    np.testing.assert_array_equal(loaded.predict(states)[0], policy.predict(states)[0])
+    assert loaded.stochastic == policy.stochastic
+    for state in states:  # equal outputs are equal chances, for a policy that samples
+        np.testing.assert_array_equal(outputs_at(loaded, state), outputs_at(policy, state))
+    np.testing.assert_array_equal(*(each.in_form(False).predict(states)[0] for each in (loaded, policy)))
     assert loaded.design == policy.design
 
 
