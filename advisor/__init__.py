@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from advisor import suite  # registers the benchmark tasks with Gymnasium
 from advisor.errors import BrokenEnvironmentError, InputError
+from advisor.interrupts import Interrupted
 
 if TYPE_CHECKING:
     from advisor.api.advising import autotune, recommend
@@ -18,6 +19,7 @@ __all__ = [
     "BrokenEnvironmentError",
     "Design",
     "InputError",
+    "Interrupted",
     "Policy",
     "Recommendation",
     "autotune",

@@ -12,8 +12,8 @@ class BrokenEnvironmentError(InputError):
     """The user's environment misbehaved: never a learner's fault, and never passed over."""
 
 
-class StoreError(OSError):
-    """The tracking store failed. The command exits with status 1."""
+class ServerError(OSError):
+    """A tracking store or a cluster failed. The command exits with status 1."""
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

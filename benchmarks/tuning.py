@@ -16,10 +16,11 @@ from exact import has_exact_value, table_value
 
 import advisor
 from advisor.api import advising
+from advisor.api.searching import tune
 from advisor.tasks.source import find
-from advisor.trials.goals import Goal
 from advisor.tuning import search, stages
 from advisor.tuning.budget import Budget
+from advisor.tuning.order import Order
 from advisor.tuning.workers import Workers
 
 SAMPLE = ["PuddleWorld", "Lander", "Thermostat", "Steering", "Fishery", "Crossing", "Pricing", "DrugDosing"]
@@ -27,15 +28,16 @@ WITHOUT = {
     "nothing": {"_PLAYOFF": stages._PLAYOFF},
     "the race": {"entrants": lambda _arena, ranking, _space: ranking[:2]},
     "the search": {"_FEWEST_SEARCH_TRIALS": np.inf},
+    "fresh seeds": {"_enter_finalists": lambda *_: []},
     "the playoff": {"_PLAYOFF": 0.0},
 }
 
 
-def tuned(env, budget, seed=0, announce=str, **restrictions):
+def tuned(env, budget, seed=0, **restrictions):
     """With one worker, in this process."""
     space = advising.search_space(*(restrictions.get(key) for key in ("learner", "approximator", "params")))
     with Workers(0) as workers:
-        return advising.tune(workers, find(env), space, budget, Goal(), seed, None, None, False, announce)
+        return tune(workers, Order(find(env), budget, space, seed=seed))
 
 
 def gain(family, seconds, without="nothing", seed=0):
@@ -48,16 +50,22 @@ def gain(family, seconds, without="nothing", seed=0):
 
 
 def compare(columns, families):
-    """Scores are shares of each task's best gain over random play."""
+    """Scores are shares of each task's best gain over random play. A task that is named twice gets a new seed."""
     with ProcessPoolExecutor() as pool:
-        futures = [[pool.submit(gain, family, *arguments) for family in families] for arguments in columns.values()]
+        futures = [
+            [
+                pool.submit(gain, family, *arguments, seed=families[:place].count(family))
+                for place, family in enumerate(families)
+            ]
+            for arguments in columns.values()
+        ]
         gains = np.array([[future.result() for future in row] for row in futures])
-    print(*families)
+    print(*families, gains.round(2), sep="\n")
     for name, scores in zip(columns, gains / gains.max(axis=0), strict=True):
         print(f"{name}: mean {scores.mean():.3f}; {scores.round(3)}")
 
 
-def by_stage(seconds=8):
+def by_stage(seconds=20):
     compare({f"without {name}": (float(seconds), name) for name in WITHOUT}, SAMPLE)
 
 
@@ -116,8 +124,8 @@ def workers():
 
 def memory(trials=5000):
     def long_search(arena, study, space, survivors, _amount, _each):
-        for _ in range(5):
-            search.search(arena, study, space, survivors, 1e9, 300, most_trials=int(trials) // 5)
+        for part in range(1, 6):
+            search.search(arena, study, space, survivors, 1e8, 300, most_trials=int(trials) * part // 5)
             print(f"{len(arena.entries):,} trials: {psutil.Process().memory_info().rss / 1e6:.0f} MB", flush=True)
         arena.stopped_early = "measured"
 

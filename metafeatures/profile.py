@@ -1,6 +1,6 @@
 """A task's measured metafeatures."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 HIDDEN_STATE_GAIN = 0.1  # beyond this, the past is taken to matter
@@ -44,6 +44,14 @@ class Profile:
     coverage: float | None = None
     hidden_state: float | None = None
     notes: dict[str, Note] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Profile":
+        notes = {
+            name: Note(**note | {"interval": note["interval"] and tuple(note["interval"])})
+            for name, note in data["notes"].items()
+        }
+        return replace(cls(**data), notes=notes)
 
     @property
     def hides_state(self) -> bool:

@@ -9,14 +9,13 @@ from advisor.api.offline import train_on_log
 from advisor.errors import InputError
 from advisor.learners.dynamic_programming import MODEL
 from advisor.parameters import Params
-from advisor.suite.dynamics import Counterexample
 from advisor.tasks.source import Source, find
 from advisor.trials.design import Design
 from advisor.trials.following import DEFAULT_STEPS, follow
-from advisor.trials.policy import Policy
+from advisor.trials.policy import Policy, attributed
 from advisor.trials.recipe import Recipe, whole_number
 from advisor.trials.stability import Point
-from advisor.trials.task import Bench, Task, survey
+from advisor.trials.task import Task, counterexample_of, survey
 from advisor.trials.trial import Trial
 from advisor.tuning.budget import Budget
 from advisor.tuning.space import SearchSpace
@@ -109,7 +108,7 @@ def _choose_design(
     if learner and approximator:
         return Design(learner, approximator, params)
     workers.open(source)
-    if example := workers.call(source, _counterexample):
+    if example := workers.call(source, counterexample_of):
         return Design(learner or example.learner, approximator or example.approximator, params)
     searched = {name: value for name, value in params.items() if name != MODEL.name}
     space = SearchSpace([learner] if learner else [], [approximator] if approximator else [], searched)
@@ -144,7 +143,7 @@ def _train_recipe(
 ) -> Trained:
     Budget(duration, steps)  # a bad one is refused before the environment is opened
     workers.open(source)
-    if example := workers.call(source, _counterexample):
+    if example := workers.call(source, counterexample_of):
         recipe = replace(
             recipe, design=recipe.design.with_defaults(example.params), steps=recipe.steps or example.steps
         )
@@ -165,19 +164,6 @@ def _train_recipe(
     if not trial.steps:
         raise InputError(f"A budget of {duration} ended before the first training step. Allow more.")
     return Trained(task, trial, trial.best and attributed(trial.best, source), source)
-
-
-def attributed(policy: Policy, source: Source) -> Policy:
-    return replace(policy, recipe=naming(policy.recipe, source))
-
-
-def naming(recipe: Recipe, source: Source) -> Recipe:
-    """With the environment, if text can name it."""
-    return replace(recipe, env=source.name, env_kwargs=source.kwargs) if source.is_text else recipe
-
-
-def _counterexample(bench: Bench) -> Counterexample | None:
-    return bench.dynamics.counterexample if bench.dynamics else None
 
 
 def _require_fit(scales: Scales, task: Task) -> None:

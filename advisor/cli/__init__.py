@@ -1,5 +1,6 @@
 """The `advisor` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import signal
 import sys
 
 import typer
@@ -18,6 +19,7 @@ app.command("list")(catalogue.list_catalogue)
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's warning counts as Ctrl-C
     try:
         app()
     except (InputError, OSError) as error:

@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from advisor.cli import options
-from advisor.cli.options import assignments, print_json, results_folder
+from advisor.cli.options import assignments, print_json
 from advisor.errors import InputError
+from advisor.interrupts import Interrupted
 from advisor.watchdog import DEFAULT_TIMEOUT
 
 
@@ -19,6 +20,10 @@ def recommend(
     seed: options.Seed = 0,
     workers: options.WorkerCount = None,
     out: options.Out = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on with the search in --out. A larger budget extends it.")
+    ] = False,
+    scheduler: options.Scheduler = None,
     learner: options.Learners = None,
     approximator: options.Approximators = None,
     param: options.ParamRanges = None,
@@ -41,28 +46,39 @@ def recommend(
     as_json: options.Json = False,
 ) -> None:
     """Measure a task, rank designs for it, and tune the best."""
+    from advisor.reporting.store import Store
+
+    if no_tune and (resume or objective != "final" or (target_return, online_steps, baseline) != (None, None, None)):
+        raise InputError("--no-tune trains nothing, so it takes no objective, target, baseline or --resume.")
+    if not no_tune:
+        Store.chosen().require_ready()
+
     from advisor.reporting.terminal import progress_bar, show_recommendation
+    from advisor.storage.folders import results_folder
     from advisor.tasks.source import find
     from advisor.tuning.budget import Budget
+    from advisor.tuning.order import Order, goal_for
     from advisor.tuning.space import SearchSpace
-    from advisor.tuning.workers import Workers, worker_count
+    from advisor.tuning.workers import hire
 
-    source, allowed = find(env, assignments(env_kwargs), max_episode_steps, step_timeout), Budget(budget, steps)
-    space, count = SearchSpace(learner or [], approximator or [], assignments(param)), worker_count(workers)
-    if no_tune and (objective != "final" or (target_return, online_steps, baseline) != (None, None, None)):
-        raise InputError("--no-tune trains nothing, so it takes no objective, target or baseline.")
-    source = source.with_baseline(baseline)
-    with results_folder(out, source.name) as folder, Workers(1 if no_tune else count) as pool:
-        from advisor.api import advising  # slow to import, so the workers start first
+    source = find(env, assignments(env_kwargs), max_episode_steps, step_timeout).with_baseline(baseline)
+    space, allowed = SearchSpace(learner or [], approximator or [], assignments(param)), Budget(budget, steps)
+    order = Order(source, allowed, space, goal_for(objective, target_return, online_steps, space), seed, knowledge)
+    show = (lambda result: print_json(result.to_data())) if as_json else show_recommendation
+    with results_folder(out, source.name, resume) as folder, hire(1 if no_tune else workers, scheduler) as pool:
+        from advisor.api.searching import advise, tune  # slow to import, so the workers start first
 
-        if no_tune:
-            result = advising.advise(pool, source, space, allowed, seed, knowledge)
-            result.write_winner(folder)
-        else:
-            goal = advising.goal_for(objective, target_return, online_steps, space)
-            with progress_bar(lambda: 1 - allowed.left / allowed.total) as announce:
-                result = advising.tune(pool, source, space, allowed, goal, seed, knowledge, folder, announce=announce)
-    print_json(result.to_data()) if as_json else show_recommendation(result)
+        try:
+            if no_tune:
+                result = advise(pool, order)
+                result.write_winner(folder)
+            else:
+                with progress_bar(lambda: 1 - allowed.left / allowed.total) as announce:
+                    result = tune(pool, order, folder, track=True, announce=announce)
+        except Interrupted as stop:
+            show(stop.result)
+            raise
+    show(result)
 
 
 def probe(
@@ -108,8 +124,8 @@ def train(
     from advisor.api.requests import Request, train_request
     from advisor.api.training import score_trained
     from advisor.reporting.caveats import training_notes
-    from advisor.reporting.recommendation import DESIGN_FILE, POLICY_FILE
     from advisor.reporting.terminal import show_training
+    from advisor.storage.folders import DESIGN_FILE, POLICY_FILE, results_folder
     from advisor.tasks.source import find
     from advisor.trials.recipe import read_recipe
     from advisor.trials.scoring import Score
@@ -187,6 +203,7 @@ def benchmark(
     ],
     env: options.Envs = None,
     workers: options.WorkerCount = None,
+    scheduler: options.Scheduler = None,
     env_kwargs: options.EnvKwargs = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
     step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
@@ -194,15 +211,16 @@ def benchmark(
 ) -> None:
     """Run every design on tasks, and write knowledge-base records."""
     from advisor.reporting.terminal import progress_bar, show_fields
+    from advisor.storage.folders import claimed
     from advisor.study.benchmark import benchmark
     from advisor.study.designs import designs
     from advisor.study.tasks import suite_tasks
     from advisor.tasks.source import find
-    from advisor.tuning.workers import Workers, worker_count
+    from advisor.tuning.workers import hire
 
     sources = [find(name, assignments(env_kwargs), max_episode_steps, step_timeout) for name in env or ()]
     sources, done = sources or suite_tasks(), 0
-    with Workers(worker_count(workers)) as pool, progress_bar(lambda: done / len(sources)) as announce:
+    with claimed(out), hire(workers, scheduler) as pool, progress_bar(lambda: done / len(sources)) as announce:
 
         def count_task() -> None:
             nonlocal done

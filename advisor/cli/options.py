@@ -1,8 +1,6 @@
 """Options that commands share, and their output."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,7 +30,8 @@ ParamRanges = Annotated[
     list[str] | None,
     Option(metavar="KEY=VALUE", help="Fix a parameter, or search KEY=LOW..HIGH.", rich_help_panel=_DESIGN),
 ]
-WorkerCount = Annotated[int | None, Option(help="Worker processes. Default: one a core, up to 8.")]
+WorkerCount = Annotated[int | None, Option(help="Worker processes. Default: one a core, up to 8, or a cluster's all.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
 Seed = Annotated[int, Option(help="Seed of all randomness.")]
 Out = Annotated[Path | None, Option(help="Folder for the results. Default: runs/<env>-<time>.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
@@ -49,21 +48,6 @@ def assignments(texts: list[str] | None) -> dict[str, Any]:
             raise InputError(f"{text!r} must have the form KEY=VALUE, such as alpha=0.1.")
         values[key.strip()] = parse_yaml(value, f"The value in {text!r}")
     return values
-
-
-@contextmanager
-def results_folder(out: Path | None, env: str) -> Iterator[Path]:
-    """A default folder that stays empty is removed."""
-    from advisor.reporting.recommendation import claim_folder, new_folder
-
-    folder = claim_folder(out or new_folder(env))
-    try:
-        yield folder
-    finally:
-        if out is None:
-            with suppress(OSError):
-                folder.rmdir()
-                folder.parent.rmdir()
 
 
 def print_json(value: Any) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import threading
 from collections.abc import Callable
 from functools import cache, cached_property, update_wrapper
 from pathlib import Path
@@ -23,6 +24,7 @@ _OPTIONS = {
     "fastmath": {"afn", "arcp", "contract", "nsz", "reassoc"},  # not nnan or ninf: divergence must stay visible
 }
 _ROOT = Path(__file__).parents[2]
+_SETTING_FOLDER = threading.Lock()
 
 
 class Kernel(Generic[P, R]):
@@ -57,13 +59,14 @@ class Kernel(Generic[P, R]):
 
     @cached_property
     def _dispatcher(self) -> Any:
-        users_folder = numba.config.CACHE_DIR
-        root = Path(users_folder) if users_folder else user_cache_path("rl-advisor")
-        numba.config.CACHE_DIR = str(root / _source_hash(self.function.__module__))
-        try:
-            dispatcher = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(self.function)
-        finally:
-            numba.config.CACHE_DIR = users_folder
+        with _SETTING_FOLDER:
+            users_folder = numba.config.CACHE_DIR
+            root = Path(users_folder) if users_folder else user_cache_path("rl-advisor")
+            numba.config.CACHE_DIR = str(root / _source_hash(self.function.__module__))
+            try:
+                dispatcher = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(self.function)
+            finally:
+                numba.config.CACHE_DIR = users_folder
         with watchdog.watching(0):
             dispatcher.compile(signature_of(self.function))
         dispatcher.disable_compile()

@@ -8,6 +8,7 @@ from advisor.trials.scoring import Score
 from advisor.trials.task import Task
 from advisor.trials.trial import Trial
 from advisor.tuning.budget import Budget
+from advisor.tuning.entries import Entry
 
 if TYPE_CHECKING:
     from advisor.tuning.advice import Advice
@@ -63,6 +64,12 @@ def tuning_notes(task: Task, outcome: "Outcome", ranking: list["Advice"], budget
     if outcome.comparison and outcome.comparison.winner == "baseline":
         notes.append("Your baseline is better than this policy. Keep it, or try a larger budget.")
     return cap_notes(task, score) + notes
+
+
+def failure_notes(entries: list[Entry]) -> list[str]:
+    failed = [entry for entry in entries if entry.failure]
+    numbers = ", ".join(str(entry.number) for entry in failed[:10]) + ", ..." * (len(failed) > 10)
+    return [f"Failed each time that it was tried: trial {numbers}. {failed[-1].failure}"] if failed else []
 
 
 def _beats_random(task: Task, score: Score) -> bool:

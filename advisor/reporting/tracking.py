@@ -3,101 +3,170 @@
 import logging
 import os
 import tempfile
-import time
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
-from advisor.errors import StoreError
-from advisor.reporting.recommendation import DESIGN_FILE, POLICY_FILE, Recommendation
+from advisor.errors import ServerError
+from advisor.reporting.recommendation import Recommendation
+from advisor.reporting.store import Store
+from advisor.storage.folders import DESIGN_FILE, POLICY_FILE
+from advisor.storage.trial_log import Record
 
 EXPERIMENT = "rl-advisor"
-LOCAL_STORE = "mlflow.db"
+FINISHED, KILLED, FAILED = "FINISHED", "KILLED", "FAILED"
+_PARENT = "mlflow.parentRunId"
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 60.0
 _QUIET = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",  # by default a server that is down blocks for four minutes
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # by default it blocks for four minutes, and a retry may make a run twice
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
 }
 
 
 class Tracker:
-    """Writes from one background thread, so that MLflow's seconds of start-up run beside the search."""
+    """Writes from a background thread, which waits out a store that is down while the search goes on.
 
-    def __init__(self, env: str, settings: dict[str, Any]) -> None:
+    Runs carry the search's identity, so after any failure it asks the store what is there, and adds what is missing.
+    """
+
+    def __init__(self, store: Store, env: str, identity: str, round: int, settings: dict[str, Any]) -> None:
         os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
         for name, value in _QUIET.items():
             os.environ.setdefault(name, value)
-        self._local = None if os.environ.get("MLFLOW_TRACKING_URI") else Path(LOCAL_STORE).resolve()
-        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(Path(LOCAL_STORE).resolve())
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="mlflow")
-        self._writes: list[Future[None]] = []
+        self._store, self._env, self._identity, self._round, self._settings = store, env, identity, str(round), settings
+        self._writes: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._has_tried, self._closing = threading.Event(), threading.Event()
+        self._error: Exception | None = None
         self._run_id: str | None = None
-        self._later(self._open, env, settings)
+        self._writes.put(lambda: None)
+        self._thread = threading.Thread(target=self._write_all, name="mlflow", daemon=True)
+        self._thread.start()
 
-    def log_trial(self, record: dict[str, Any]) -> None:
-        self._later(self._log_trial, record)
+    def require_open(self) -> None:
+        """A server that refuses us is reported before the work. A local store takes seconds, and starts beside it."""
+        if self._store.is_remote and self._has_tried.wait() and self._error:
+            raise ServerError(self._trouble())
+
+    def log_trial(self, record: Record, is_paused: bool = False) -> None:
+        self._writes.put(
+            partial(self._log_trial, record, KILLED if is_paused else FAILED if record["failure"] else FINISHED)
+        )
 
     def close(self, result: Recommendation, status: str) -> None:
-        """Wait for every write, and put the run's address into `result`."""
-        self._later(self._log_result, result, status)
-        self._thread.shutdown()
+        """Wait for every write while the store answers, and put the run's address into `result`."""
+        self._writes.put(partial(self._log_result, result, status))
+        self._writes.put(None)
+        self._closing.set()
+        self._thread.join(1)
+        while self._thread.is_alive() and self._store.answers():
+            self._thread.join(1)
         if self._run_id:
-            result.tracking_uri, result.run_id = self.uri, self._run_id
+            result.tracking_uri, result.run_id = str(self._store), self._run_id
+        if self._error or self._thread.is_alive():
+            result.notes.append(
+                self._trouble() + " No trial is lost, and --resume uploads what is missing." * bool(result.folder)
+            )
 
-    def check(self, folder: Path | None) -> None:
-        for write in self._writes:
-            if error := write.exception():
-                cause = str(error).splitlines()[0] if str(error) else repr(error)
-                kept = f" The results are safe in {folder}." if folder else ""
-                raise StoreError(f"MLflow could not write to {self.uri}: {cause}{kept}") from error
+    def _trouble(self) -> str:
+        cause = (str(self._error) or repr(self._error)).splitlines()[0][:200] if self._error else "it does not answer"
+        return self._store.without_password(f"MLflow could not write to {self._store}: {cause.rstrip('.')}.")
 
-    def _later(self, write: Callable[..., None], *arguments: Any) -> None:
-        def unless_broken() -> None:
-            if write == self._open or self._run_id:
-                write(*arguments)
+    def _write_all(self) -> None:
+        connected, pause = False, _FIRST_PAUSE_SECONDS
+        for write in iter(self._writes.get, None):
+            while True:
+                is_last_try = self._closing.is_set() and not connected
+                try:
+                    if not connected:
+                        self._connect()
+                    write()
+                except Exception as error:
+                    is_news, self._error, connected = self._error is None, error, False
+                    if is_last_try:
+                        with suppress(Exception):
+                            self._client.set_terminated(self._run_id or "", FAILED)
+                        return
+                    if is_news and (self._has_tried.is_set() or not self._store.is_remote):
+                        logging.getLogger("advisor").warning("%s The search goes on.", self._trouble())
+                    self._has_tried.set()
+                    self._closing.wait(pause)
+                    pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+                else:
+                    self._error, connected, pause = None, True, _FIRST_PAUSE_SECONDS
+                    self._has_tried.set()
+                    break
 
-        self._writes.append(self._thread.submit(unless_broken))
+    def _connect(self) -> None:
+        from mlflow import MlflowClient
 
-    def _open(self, env: str, settings: dict[str, Any]) -> None:
-        from mlflow import MlflowClient, MlflowException
+        logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # we report its errors, without a traceback
+        if self._store.file and not self._store.file.exists():
+            _create_store(self._store.file)
+        self._client = MlflowClient(self._store.uri)
+        self._experiment = self._find_experiment()
+        self._children: dict[int, tuple[Any, str]] = {}  # of each number: the run's info, and its parent
+        parent = None
+        for run in self._our_runs():
+            if _PARENT in run.data.tags:
+                self._children[int(run.data.tags["trial"])] = run.info, run.data.tags[_PARENT]
+            elif run.data.tags["round"] == self._round:
+                parent = run.info
+            if run.info.status == "RUNNING" and run.info is not parent:
+                self._client.set_terminated(run.info.run_id, KILLED)
+        if parent and parent.status != FINISHED:
+            self._client.update_run(parent.run_id, "RUNNING")
+        tags = {"search": self._identity, "round": self._round}
+        self._parent = parent or self._client.create_run(self._experiment, tags=tags, run_name=self._env).info
+        self._run_id = self._parent.run_id
+        self._log(self._parent, {"env": self._env} | self._settings, [])
 
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
-        if self._local and not self._local.exists():
-            _create_store(self._local)
-        self._client = MlflowClient(self.uri)
+    def _find_experiment(self) -> str:
+        from mlflow import MlflowException
+
         if not self._client.get_experiment_by_name(EXPERIMENT):
-            artifacts = (self._local.parent / "mlruns" / EXPERIMENT).as_uri() if self._local else None
+            artifacts = (self._store.file.parent / "mlruns" / EXPERIMENT).as_uri() if self._store.file else None
             with suppress(MlflowException):  # another run may have made it meanwhile
                 self._client.create_experiment(
                     EXPERIMENT, artifacts, {"mlflow.experimentKind": "custom_model_development"}
                 )
-        experiment = self._client.get_experiment_by_name(EXPERIMENT)
-        if experiment is None:
-            raise StoreError(f"the experiment {EXPERIMENT} could not be created")
-        self._experiment = experiment.experiment_id
-        self._run_id = self._client.create_run(self._experiment, run_name=env).info.run_id
-        self._log(self._run_id, {"env": env} | settings, [])
+        if (experiment := self._client.get_experiment_by_name(EXPERIMENT)) is None:
+            raise ServerError(f"the experiment {EXPERIMENT} could not be created")
+        return experiment.experiment_id
 
-    def _log_trial(self, record: dict[str, Any]) -> None:
+    def _our_runs(self) -> Iterator[Any]:
+        token = None
+        while page := self._client.search_runs(
+            [self._experiment], f"tags.search = '{self._identity}'", page_token=token
+        ):
+            yield from page
+            if not (token := page.token):
+                break
+
+    def _log_trial(self, record: Record, status: str) -> None:
+        run, parent = self._children.pop(record["number"], (None, self._run_id))
+        if run and parent != self._run_id:  # of an earlier round
+            self._client.set_tag(run.run_id, _PARENT, self._run_id)
+        if run and run.status in (FINISHED, FAILED):
+            return
         name = f"{record['number']:03} {record['learner']} + {record['approximator']}"
-        tags = {
-            "mlflow.parentRunId": self._run_id,
-            "stage": record["stage"],
-            "diverged": str(record["diverged"]).lower(),
-            "stability": record["stability"],
-        }
-        run_id = self._client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
+        tags = {_PARENT: self._run_id, "search": self._identity, "trial": str(record["number"])}
+        run = run or self._client.create_run(self._experiment, tags=tags, run_name=name).info
         params = {key: record[key] for key in ("learner", "approximator", "seed")} | record["params"]
-        metrics = [(key, record[key], 0) for key in ("score", "steps", "train_seconds")]
+        metrics = [(key, record[key], record["steps"]) for key in ("score", "steps", "train_seconds")]
         for (steps, mean), norm in zip(record["curve"], record["weight_norms"], strict=True):
             metrics += [("mean_return", mean, steps), ("weight_norm", norm, steps)]
-        self._log(run_id, params, metrics)
-        self._client.set_terminated(run_id)
+        tags = {"stage": record["stage"], "diverged": str(record["diverged"]).lower(), "stability": record["stability"]}
+        self._log(run, params, metrics, tags | ({"failure": record["failure"]} if record["failure"] else {}))
+        self._client.set_terminated(run.run_id, status)
 
     def _log_result(self, result: Recommendation, status: str) -> None:
-        assert self._run_id
+        if self._parent.status == FINISHED:
+            return
         data, design = result.to_data(), result.design
         params = {"learner": design.learner, "approximator": design.approximator, **design.params} if design else {}
         low, high = result.ci95 or (None, None)
@@ -108,29 +177,29 @@ class Tracker:
         metrics["objective"] = result.objective.mean_return
         if compared := data["baseline"]:
             metrics |= {"baseline_return": compared["mean_return"], "baseline_difference": compared["difference"]}
-        try:
-            self._log(self._run_id, params, [(key, value, 0) for key, value in metrics.items()])
-            for name in ("profile", "ranking"):
-                self._client.log_dict(self._run_id, data[name], f"{name}.json")
-            with tempfile.TemporaryDirectory() as folder:
-                if result.recipe:
-                    result.recipe.save(Path(folder, DESIGN_FILE))
-                if result.policy:
-                    result.policy.save(Path(folder, POLICY_FILE))
-                self._client.log_artifacts(self._run_id, folder)
-        finally:
-            self._client.set_terminated(self._run_id, status)
+        params = params | result.budget if status == FINISHED else {}  # a parameter can never change
+        self._log(self._parent, params, [(key, value, result.env_steps) for key, value in metrics.items()])
+        for name in ("profile", "ranking"):
+            self._client.log_dict(self._parent.run_id, data[name], f"{name}.json")
+        with tempfile.TemporaryDirectory() as folder:
+            if result.recipe:
+                result.recipe.save(Path(folder, DESIGN_FILE))
+            if result.policy:
+                result.policy.save(Path(folder, POLICY_FILE))
+            self._client.log_artifacts(self._parent.run_id, folder)
+        self._client.set_terminated(self._parent.run_id, status)
 
-    def _log(self, run_id: str, params: dict[str, Any], metrics: list[tuple[str, float | None, int]]) -> None:
-        from mlflow.entities import Metric, Param
+    def _log(
+        self, run: Any, params: dict[str, Any], metrics: list[tuple[str, Any, int]], tags: dict[str, Any] | None = None
+    ) -> None:
+        """Every point has the run's own time, so that logging it again adds nothing."""
+        from mlflow.entities import Metric, Param, RunTag
 
-        now = int(time.time() * 1000)
-        measured = [Metric(key, float(value), now, step) for key, value, step in metrics if value is not None]
-        self._client.log_batch(run_id, measured, [Param(key, str(value)) for key, value in params.items()])
-
-
-def _sqlite_uri(path: Path) -> str:
-    return f"sqlite:///{path.as_posix()}"
+        measured = [
+            Metric(key, float(value), run.start_time, step) for key, value, step in metrics if value is not None
+        ]
+        named = [Param(key, str(value)) for key, value in params.items()]
+        self._client.log_batch(run.run_id, measured, named, [RunTag(*tag) for tag in (tags or {}).items()])
 
 
 def _create_store(path: Path) -> None:
@@ -139,7 +208,7 @@ def _create_store(path: Path) -> None:
 
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        MlflowClient(_sqlite_uri(draft))
+        MlflowClient(Store.at(draft).uri)
         with suppress(FileExistsError):
             os.link(draft, path)
     finally:

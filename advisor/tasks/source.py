@@ -99,6 +99,15 @@ def find(
     return Source(name, target, dict(kwargs or {}), max_episode_steps, step_timeout)
 
 
+def file_named(target: Any) -> Path | None:
+    location = target.rpartition(":")[0] if isinstance(target, str) else ""
+    return Path(location).expanduser().resolve() if location.endswith(".py") else None
+
+
+def package_root(file: Path) -> Path:
+    return next(folder for folder in file.parents if not (folder / "__init__.py").exists())
+
+
 def _is_instance(target: Any) -> bool:
     return not isinstance(target, type) and hasattr(target, "step") and hasattr(target, "reset")
 
@@ -115,8 +124,7 @@ def _registered(name: str, others: tuple[str, ...] = ()) -> EnvSpec:
 
 
 def _module_of(name: str) -> ModuleType:
-    location = name.rpartition(":")[0]
-    return _import_file(Path(location).expanduser().resolve()) if location.endswith(".py") else _import(location)
+    return _import_file(file) if (file := file_named(name)) else _import(name.rpartition(":")[0])
 
 
 def _load(name: str) -> Any:
@@ -147,7 +155,7 @@ def _import_file(path: Path) -> ModuleType:
     """As Python would import it: its neighbours are visible, and in a package so are relative imports."""
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
-    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+    root = package_root(path)
     sys.path[:0] = [str(root)]
     sys.path.append(str(path.parent))
     name = ".".join(path.relative_to(root).with_suffix("").parts)

@@ -28,10 +28,11 @@ from advisor.tasks.observations import (
     valid_values,
     write_mask,
 )
+from advisor.tasks.source import Source
 from advisor.tasks.spaces import Space
 from advisor.trials.acting import Actor, act
 from advisor.trials.design import Design
-from advisor.trials.recipe import Recipe, recipe_from_data
+from advisor.trials.recipe import Recipe, naming, recipe_from_data
 
 FORMAT = 1
 _MODEL_ARRAYS = ("weights", "constants", "layout")
@@ -133,6 +134,10 @@ def load(path: str | Path) -> Policy:
     except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
         raise InputError(f"{path} is damaged, or is not a policy that rl-advisor saved.") from None
     return policy.in_form(policy.stochastic)
+
+
+def attributed(policy: Policy, source: Source) -> Policy:
+    return replace(policy, recipe=naming(policy.recipe, source))
 
 
 def adapter_for(design: Design, interface: Interface, grid: DoubleTable | None = None) -> tuple[Adapter, Inputs]:

@@ -1,6 +1,6 @@
 """`design.yaml`: a design, and all else that rebuilds its policy."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,11 @@ from advisor.adapters.scales import Scales
 from advisor.errors import InputError, unknown
 from advisor.files import check_format, parse_yaml, replacing
 from advisor.parameters import Parameter
+from advisor.tasks.source import Source
 from advisor.trials.design import Design
 
 FORMAT = 1
+_HEADING = b"# A design from rl-advisor. Its last key is `format`."  # so that a file that was cut off can be told
 _WHOLE_NUMBERS = {"max_episode_steps": 1, "seed": 0, "steps": 1, "planned_steps": 1}  # each with its least value
 
 
@@ -42,13 +44,24 @@ class Recipe:
         yaml.default_flow_style, yaml.width = None, 120
         data["params"] = CommentedMap(data["params"])
         data["params"].fa.set_block_style()
+        data["format"] = data.pop("format")
         with replacing(path) as file:
+            file.write(_HEADING + b"\n")
             yaml.dump(data, file)
+
+
+def naming(recipe: Recipe, source: Source) -> Recipe:
+    """With the environment, if text can name it."""
+    return replace(recipe, env=source.name, env_kwargs=source.kwargs) if source.is_text else recipe
 
 
 def read_recipe(path: Path) -> Recipe:
     try:
-        return recipe_from_data(parse_yaml(path.read_bytes(), "It"))
+        text = path.read_bytes()
+        data = parse_yaml(text, "It")
+        if text.startswith(_HEADING) and not (isinstance(data, dict) and data.get("format")):
+            raise InputError("It is cut off before its last key, `format`. If you meant that, delete its first line.")
+        return recipe_from_data(data)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except InputError as error:

@@ -1,13 +1,15 @@
 """An environment in canonical form: opened as a Bench in any process, and surveyed once into a Task."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from advisor.adapters.adapter import Interface
-from advisor.adapters.scales import measure_scales
+from advisor.adapters.scales import Scales, measure_scales
 from advisor.suite.dynamics import Counterexample, Dynamics
 from advisor.suite.twins import compiled_dynamics
 from advisor.tasks.actions import unbounded_notes
@@ -16,6 +18,7 @@ from advisor.tasks.host import Host
 from advisor.tasks.probing import HostProbe
 from advisor.tasks.simulator import LIMIT, NO_LIMIT, TOTAL_STEPS, Sim
 from advisor.tasks.source import Source
+from advisor.tasks.spaces import Space
 from metafeatures import Allowance, Profile, Walk, random_action, walk_and_measure
 
 DEFAULT_CAP = 1_000
@@ -37,6 +40,17 @@ class Task:
     notes: list[str]
     counterexample: Counterexample | None = None
 
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Task":
+        parts = data["interface"]
+        spaces = Space.from_data(parts["observations"]), Space.from_data(parts["actions"])
+        interface = Interface(*spaces, Scales(**parts["scales"]), parts["masked"])
+        return replace(cls(**data), interface=interface, profile=Profile.from_data(data["profile"]))
+
+    def to_data(self) -> dict[str, Any]:
+        """Without the counterexample, which its Bench has."""
+        return asdict(replace(self, counterexample=None))
+
     @property
     def random_return(self) -> float | None:
         return float(np.mean(self.random_returns)) if self.random_returns else None
@@ -51,8 +65,8 @@ class Task:
 
 
 class Bench:
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, post: Callable[[Any], object] = str) -> None:
+        self.source, self.post = source, post  # which reaches the coordinator in the middle of a job
         self._env, limit = source.make()
         try:
             self.host = Host(self._env, limit)
@@ -104,8 +118,12 @@ def survey(bench: Bench, seed: int, steps: float = math.inf, seconds: float = ma
         [episode.total_reward for episode in walk.ended],
         int(host.sim.clock[TOTAL_STEPS]) - steps_before,
         _left_out(interface) + unbounded_notes(host.actions),
-        bench.dynamics.counterexample if bench.dynamics else None,
+        counterexample_of(bench),
     )
+
+
+def counterexample_of(bench: Bench) -> Counterexample | None:
+    return bench.dynamics.counterexample if bench.dynamics else None
 
 
 def _longest_episode(probe: HostProbe, rng: np.random.Generator, allowance: Allowance) -> int:

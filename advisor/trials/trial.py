@@ -32,6 +32,7 @@ from advisor.trials.validating import better_form, value_error
 from metafeatures import Allowance
 
 TRAINING, VALIDATION, PLAYOFF, SCORING, TRIAL = range(5)
+_OFTEN_SECONDS = 5.0
 
 
 def derive_seed(seed: int, purpose: int, index: int = 0) -> int:
@@ -66,16 +67,22 @@ class Trial:
     notes: list[str] = field(default_factory=list)
 
     def train(
-        self, bench: Bench, task: Task, allowance: Allowance, parts: int = 1, between: Callable[[], object] = str
+        self,
+        bench: Bench,
+        task: Task,
+        allowance: Allowance,
+        parts: int = 1,
+        between: Callable[[], object] = str,
+        often: Callable[[], object] = str,
     ) -> None:
-        """`between` is called after each of so many equal parts, which does not disturb the training."""
+        """`between` is called after each of so many equal parts, and `often` by the clock. Neither disturbs it."""
         self.learning = self.learning or self.begin(task)
         sim, before = bench.start(task, derive_seed(self.seed, TRAINING, self.steps)), self.steps
         if allowance.steps_left < np.inf:  # at once, since growing means copying, and untouched pages cost nothing
             self._reserve(int(min(allowance.steps_left, self.fit_due - self.steps)))
         LEARNERS[self.design.learner].kernels[0](sim, *self.learning, 0)  # the one call that has its types checked
         for parts_left in range(parts, 0, -1):
-            self._advance(bench, task, sim, allowance.share(1 / parts_left), allowance)
+            self._advance(bench, task, sim, allowance.share(1 / parts_left), allowance, often)
             if self.diverged:
                 break
             between()
@@ -167,7 +174,9 @@ class Trial:
         self.learning = self.learning[0], LEARNERS[self.design.learner].reserve(self.learning[1], steps)
         return self.learning
 
-    def _advance(self, bench: Bench, task: Task, sim: Sim, allowance: Allowance, whole: Allowance) -> None:
+    def _advance(
+        self, bench: Bench, task: Task, sim: Sim, allowance: Allowance, whole: Allowance, often: Callable[[], object]
+    ) -> None:
         run = LEARNERS[self.design.learner].kernels[0].compile()
 
         def advance(steps: int) -> bool:
@@ -181,7 +190,8 @@ class Trial:
                 if self.steps == self.fit_due:
                     self._refit(bench, task, whole)
                 else:
-                    self.steps += in_chunks(sim, advance, allowance.up_to(self.fit_due - self.steps))
+                    self.steps += in_chunks(sim, advance, allowance.up_to(self.fit_due - self.steps, _OFTEN_SECONDS))
+                    often()
         self.train_seconds += time.perf_counter() - started
         if begun := int(sim.clock[EPISODE]) - episodes:
             self.episodes, self.recent = self.episodes + begun, (earned_in_all(rewards) - earned) / begun

@@ -1,12 +1,14 @@
 """Keeps the workers busy with trials, accounts for what they spend, and knows when to stop."""
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, replace
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
+from advisor.errors import BrokenEnvironmentError
+from advisor.interrupts import uninterrupted
 from advisor.tasks.source import Source
 from advisor.trials.design import Design
 from advisor.trials.goals import ONLINE, Goal
@@ -14,65 +16,43 @@ from advisor.trials.scoring import Score
 from advisor.trials.task import Task
 from advisor.trials.trial import TRIAL, VALIDATION, Trial, derive_seed
 from advisor.tuning.budget import Budget
-from advisor.tuning.stint import MOST_VALIDATING, run_stint
-from advisor.tuning.workers import Workers
+from advisor.tuning.entries import Entry, Keeper, Stint
+from advisor.tuning.plan import Plan
+from advisor.tuning.stint import MOST_VALIDATING, Snapshot, Travelling, run_stint
+from advisor.tuning.workers import CrashError, Workers
 
 _MOST_VALIDATION_STEPS = 60_000
 _VALIDATION_SIZE, _VALIDATION_SHARE = 0.004, 0.2  # of the budget for one, and of a stint for all
 _COMPILED_STEP_SECONDS = 2e-7
 _LONGEST_SECONDS = 15.0  # that a worker is away, where steps are quick
+_LOOK_SECONDS = 1.0
 _KEPT_POLICIES = 8
+_MOST_FAILURES_IN_A_ROW = 3
 _AGREEING_LEARNERS, _PATIENCE, _MOST_PATIENCE_SECONDS = 3, 0.25, 60.0
 
 
-@dataclass(eq=False)
-class Entry:
-    """A trial as the coordinator knows it."""
-
-    number: int
-    stage: str
-    trial: Trial
-    advice_cost: float  # seconds for a step, as the records have it
-    spent: float = 0.0
-    finished: bool = False
-    keeps_policy: bool = False  # however it ranks
-
-
-@dataclass(frozen=True)
-class Stint:
-    """A stretch of training in equal legs, each ending in a validation."""
-
-    entry: Entry
-    amount: float
-    legs: int = 3
-
-
 class Arena:
-    def __init__(
-        self,
-        workers: Workers,
-        source: Source,
-        task: Task,
-        budget: Budget,
-        goal: Goal,
-        seed: int,
-        on_finish: Callable[[Entry], None],
-    ) -> None:
+    def __init__(self, workers: Workers, source: Source, task: Task, budget: Budget, goal: Goal, seed: int) -> None:
         self.workers, self.source, self.task, self.budget, self.seed = workers, source, task, budget, seed
-        self.goal = goal
-        self.entries: list[Entry] = []
+        self.goal, self.keeper, self.plan = goal, Keeper(), Plan(budget)
+        self.entries: dict[int, Entry] = {}
+        self.next_number = 0
+        self.champion: Entry | None = None  # of the round before
         self.stopped_early: str | None = None  # why
-        self._on_finish, self._holders = on_finish, list[Entry]()
-        self._best, self._left_at_best, self._agreeing = -math.inf, budget.left, set[str]()
+        self._holders, self._failures_in_a_row = list[Entry](), 0
+        self._running: dict[Future[Any], tuple[Stint, Stint]] = {}  # each piece, and the rest of its stint
+        self._away: dict[int, Stint] = {}  # by the seed of its trial
+        self._best, self._left_at_best, self._agreeing = -math.inf, -math.inf, set[str]()
         affordable = _VALIDATION_SIZE * budget.total / self.cost(1)
         most = _MOST_VALIDATION_STEPS * 2 ** (self.widening / 2)
         # Always the same steps from the same seed, so that policies meet the same episodes.
         self.validation_steps = max(min(affordable, most), 1.5 * task.horizon)
+        workers.on_post = self._keep_snapshot
 
     @property
     def lanes(self) -> int:
         """How many amounts are spent at once for the price of one."""
-        return self.workers.count if self.budget.by_clock else 1
+        return self.workers.present if self.budget.by_clock else 1
 
     @property
     def widening(self) -> float:
@@ -83,76 +63,126 @@ class Arena:
     def cost(self, steps: float, learner_seconds: float = 0.0) -> float:
         return self.budget.cost(steps, (self.task.step_seconds or _COMPILED_STEP_SECONDS) + learner_seconds)
 
-    def enter(self, design: Design, stage: str, amount: float, seconds_per_step: float) -> Entry:
+    def enter(self, design: Design, stage: str, amount: float, seconds_per_step: float, **more: Any) -> Entry:
         """A new trial, whose schedules are planned for `amount`."""
-        number = len(self.entries)
         planned = self.goal.online_steps or max(1, int(amount / self.cost(1, seconds_per_step)))
-        trial = Trial(design, derive_seed(self.seed, TRIAL, number), planned, self.goal)
-        self.entries.append(Entry(number, stage, trial, seconds_per_step))
-        return self.entries[-1]
+        trial = Trial(design, derive_seed(self.seed, TRIAL, self.next_number), planned, self.goal)
+        entry = self.admit(Entry(self.next_number, self.plan.round, stage, trial, seconds_per_step, **more))
+        self.keeper.changed(entry)
+        return entry
+
+    def carry_on(self, earlier: Entry) -> Entry:
+        """A new trial that starts where a finished one ended."""
+        entry = Entry(
+            self.next_number, self.plan.round, "race", deepcopy(earlier.trial), earlier.advice_cost, 1.0, earlier.number
+        )
+        entry.spent = earlier.spent
+        self.keeper.changed(self.admit(entry))
+        return entry
+
+    def admit(self, entry: Entry) -> Entry:
+        self.entries[entry.number], self.next_number = entry, max(self.next_number, entry.number + 1)
+        self._holders += [entry] * bool(entry.trial.best and entry not in self._holders)
+        return entry
+
+    def entered(self, stage: str) -> list[Entry]:
+        return [entry for entry in self.entries.values() if (entry.round, entry.stage) == (self.plan.round, stage)]
+
+    def chosen(self, name: str, choose: Callable[..., list[Entry]], *arguments: Any) -> list[Entry]:
+        """A decision on entries."""
+        numbers = self.plan.decided(name, lambda: [entry.number for entry in choose(*arguments)])
+        return [self.entries[number] for number in numbers if number in self.entries]
 
     def run(self, next_stint: Callable[[], Stint | None]) -> Iterator[Entry]:
         """Yield each entry as its stint ends. Under a budget of steps, that is in the order in which they began."""
-        running: dict[Future[Any], tuple[Stint, Stint]] = {}
-
-        def start(stint: Stint) -> None:
-            longest = max(_LONGEST_SECONDS, self.cost(10 * self.validation_steps))
-            pieces = math.ceil(stint.amount / longest - 0.3) if self.budget.by_clock else 1
-            piece = replace(stint, amount=stint.amount / max(pieces, 1), legs=math.ceil(stint.legs / max(pieces, 1)))
-            running[self._submit(piece)] = (
-                piece,
-                replace(stint, amount=stint.amount - piece.amount, legs=max(1, stint.legs - piece.legs)),
-            )
-
         while True:
-            while len(running) < self.workers.count and not self.stopped_early and (stint := next_stint()):
-                start(stint)
-            if not running:
+            at_once = self.lanes if self.budget.by_clock else self.workers.count
+            while len(self._running) < at_once and not self.stopped_early and (stint := next_stint()):
+                self._start(stint)
+            if not self._running:
                 return
-            ready = wait(running, return_when=FIRST_COMPLETED).done if self.budget.by_clock else running
-            future = next(iter(ready))
-            piece, rest = running.pop(future)
-            self._take(piece, self.workers.result(future))
-            if rest.amount > 0 and not (self.stopped_early or piece.entry.trial.is_over):
-                start(rest)
-            else:
-                yield piece.entry
+            self.workers.deliver_posts()
+            self.keeper.catch_up()
+            awaited = list(self._running) if self.budget.by_clock else [next(iter(self._running))]
+            if done := wait(awaited, _LOOK_SECONDS, FIRST_COMPLETED).done:
+                piece, rest = self._running.pop(future := next(each for each in awaited if each in done))
+                self._take(piece, future)
+                is_over = self.stopped_early or piece.entry.is_out or piece.entry.trial.is_over
+                if rest.amount > 0 and self.budget.left > 0 and not is_over:
+                    self._start(rest)
+                else:
+                    yield piece.entry
 
-    def run_all(self, entries: list[Entry], amount: float, legs: int = 3) -> None:
-        """Give each entry the same part of `amount`, a stretch of the budget."""
-        turns = math.ceil(len(entries) / self.lanes)
-        stints = (Stint(entry, amount / turns, legs) for entry in entries)
-        for _ in self.run(lambda: next(stints, None)):
-            pass
+    def run_all(self, name: str, entries: list[Entry], amount: float, legs: int = 3) -> None:
+        """Give each entry the same part of `amount`, a stretch of the budget. Once resumed, those behind catch up."""
+        before = dict(self.plan.decided(f"{name}, spent", lambda: [(entry.number, entry.spent) for entry in entries]))
+        given = {entry: entry.spent - before.get(entry.number, 0) for entry in entries if not entry.finished}
+
+        def train() -> None:
+            if given and (left := self.budget.left - self.plan.floor(name, amount)) > 0:
+                room = left * len(given) / math.ceil(len(given) / self.lanes)
+                level = (room + sum(given.values())) / len(given)
+                due = {entry: level - had for entry, had in given.items() if had < 0.95 * level}
+                scale = min(1.0, room / (sum(due.values()) or 1))
+                stints = (Stint(entry, min(left, scale * owed), legs) for entry, owed in due.items())
+                for _ in self.run(lambda: next(stints, None)):
+                    pass
+
+        self.plan.decided(f"{name}, done", train)
 
     def finish(self, entry: Entry) -> None:
         """It trains no more. Its best policy stays while it may still win."""
         if not entry.finished:
-            trial, entry.finished = entry.trial, True
-            trial.learning, trial.memory, trial.latest = None, None, Score([])
-            if trial.steps:
-                self._on_finish(entry)
+            with uninterrupted():
+                trial, entry.finished = entry.trial, True
+                if entry is not self.champion:
+                    trial.learning, trial.memory, trial.latest = None, None, Score([])
+                self.keeper.finished(entry)
             for outranked in self.by_peak()[_KEPT_POLICIES:]:
                 if outranked.finished and not outranked.keeps_policy:
                     outranked.trial.best = None
+                    self.keeper.changed(outranked)
 
     def by_peak(self) -> list[Entry]:
         """The entries that hold a policy, best first."""
         self._holders = [entry for entry in self._holders if entry.trial.best]
         return sorted(self._holders, key=lambda entry: (entry.trial.peak, entry.trial.merit), reverse=True)
 
-    def _submit(self, stint: Stint) -> Future[Any]:
+    def _start(self, stint: Stint) -> None:
+        longest = max(_LONGEST_SECONDS, self.cost(10 * self.validation_steps))
+        pieces = max(1, math.ceil(stint.amount / longest - 0.3)) if self.budget.by_clock else 1
+        piece = replace(stint, amount=stint.amount / pieces, legs=math.ceil(stint.legs / pieces))
+        rest = replace(stint, amount=stint.amount - piece.amount, legs=max(1, stint.legs - piece.legs))
         one = self.cost(self.validation_steps)
-        legs = max(1, min(stint.legs, int(stint.amount * _VALIDATION_SHARE / one)))
-        share = 0.0 if self.goal.objective == ONLINE else min(one * legs / stint.amount, MOST_VALIDATING)
-        steps, seconds = self.budget.limits(stint.amount)
-        arguments = steps, time.time() + seconds, legs, share, self.validation_steps, derive_seed(self.seed, VALIDATION)
-        return self.workers.submit(self.source, run_stint, self.task, stint.entry.trial, *arguments)
+        legs = max(1, min(piece.legs, int(piece.amount * _VALIDATION_SHARE / one)))
+        share = 0.0 if self.goal.objective == ONLINE else min(one * legs / piece.amount, MOST_VALIDATING)
+        allowance = Travelling(*self.budget.limits(piece.amount))
+        arguments = allowance, legs, share, self.validation_steps, derive_seed(self.seed, VALIDATION)
+        trial = stint.entry.trial if self.workers.are_elsewhere else deepcopy(stint.entry.trial)  # it may be cut short
+        self._away[trial.seed] = piece
+        self._running[self.workers.submit(self.source, run_stint, self.task, trial, *arguments)] = piece, rest
 
-    def _take(self, stint: Stint, trial: Trial) -> None:
+    def _keep_snapshot(self, snapshot: Snapshot) -> None:
+        piece = self._away.get(snapshot.trial.seed)
+        if piece and piece.entry.trial.steps < snapshot.trial.steps:
+            spent = piece.entry.spent + piece.amount * snapshot.share_done
+            self.keeper.changed(replace(piece.entry, trial=snapshot.trial, spent=spent))
+            self.keeper.catch_up()
+
+    def _take(self, stint: Stint, future: Future[Any]) -> None:
         entry, before = stint.entry, stint.entry.trial
-        entry.trial, entry.spent = trial, entry.spent + stint.amount
+        del self._away[before.seed]
+        try:
+            trial: Trial = self.workers.result(future)
+        except CrashError as error:
+            entry.failure, self._failures_in_a_row = str(error), self._failures_in_a_row + 1
+            self.finish(entry)
+            if self._failures_in_a_row == _MOST_FAILURES_IN_A_ROW:
+                raise BrokenEnvironmentError(str(error)) from None
+            return
+        entry.trial, entry.spent, self._failures_in_a_row = trial, entry.spent + stint.amount, 0
         self.budget.env_steps += trial.steps + trial.validation_steps - before.steps - before.validation_steps
+        self.keeper.changed(entry)
         if entry not in self._holders:
             self._holders.append(entry)
         if trial.peak > self._best and not math.isclose(trial.peak, self._best):

@@ -3,9 +3,10 @@
 import math
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Real
+from typing import Any
 
 from advisor.errors import InputError
 from advisor.trials.recipe import whole_number
@@ -34,22 +35,26 @@ class Budget:
     def __init__(self, duration: str | float | None = None, steps: int | None = None) -> None:
         if duration is not None and steps is not None:
             raise InputError("Give a budget in time or in steps, not both.")
-        self.by_clock = steps is None
+        self.by_clock, self.is_stated = steps is None, (duration, steps) != (None, None)
         seconds = DEFAULT_SECONDS if duration is None else parse_duration(duration)
         self.total = seconds if steps is None else float(whole_number("steps", steps, 1))
-        self.env_steps = 0
+        self.env_steps, self._paused_at = 0, 0.0
         self.start()
 
     def start(self) -> None:
         self._started = time.monotonic()
 
+    def carry_on(self, spent: Sequence[Any]) -> None:
+        self._started, self.env_steps = time.monotonic() - spent[0], spent[1]
+
     @property
-    def seconds_spent(self) -> float:
-        return time.monotonic() - self._started
+    def spent(self) -> tuple[float, int]:
+        """Seconds and steps."""
+        return (self._paused_at or time.monotonic()) - self._started, self.env_steps
 
     @property
     def left(self) -> float:
-        return self.total - (self.seconds_spent if self.by_clock else self.env_steps)
+        return self.total - self.spent[0 if self.by_clock else 1]
 
     def limits(self, amount: float) -> tuple[float, float]:
         """An amount as (steps, seconds)."""
@@ -60,6 +65,8 @@ class Budget:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        before = time.monotonic()
-        yield
-        self._started += time.monotonic() - before
+        self._paused_at = time.monotonic()
+        try:
+            yield
+        finally:
+            self._started, self._paused_at = self._started + time.monotonic() - self._paused_at, 0.0

@@ -11,7 +11,8 @@ from advisor.trials.design import Design
 from advisor.trials.policy import Policy
 from advisor.trials.scoring import Score, score
 from advisor.trials.trial import PLAYOFF, SCORING, derive_seed
-from advisor.tuning.arena import Arena, Entry
+from advisor.tuning.arena import Arena
+from advisor.tuning.entries import Entry
 
 _PEAKS, _PLAYOFF_EPISODES, _PLAYOFF_STEPS = 4, 200_000, 1e6
 _SCORE_EPISODES, _SCORE_SHARE, _MOST_SHARE = 1000, 0.04, 0.3
@@ -48,6 +49,13 @@ def playoff(arena: Arena, leaders: list[Entry], amount: float) -> tuple[Entry, P
             and not arena.stopped_early
         ):
             rivals.insert(1 + 2 * place, (entry, trial.policy(arena.task).in_form(bool(trial.best.recipe.stochastic))))
+    champion = arena.champion
+    if champion and champion.trial.best and (champion, champion.trial.best) not in rivals[:2]:
+        rivals = [
+            rivals[0],
+            (champion, champion.trial.best),
+            *(rival for rival in rivals[1:] if rival[0] is not champion),
+        ]
     rivals = rivals[: max(1, int(amount * arena.lanes / arena.cost(10 * arena.task.horizon)))]
     scores, rounds = {policy: Score([]) for _, policy in rivals}, 2 if len(rivals) > 3 else int(len(rivals) > 1)
     for number in range(rounds):
@@ -78,7 +86,11 @@ def _by_result(rivals: list[tuple[Entry, Policy]], scores: dict[Policy, Score]) 
 
 
 def conclude(arena: Arena, winner: Entry, policy: Policy, reserve: float) -> Outcome:
-    budget, count, compares = arena.budget, arena.workers.count, arena.source.baseline is not None
+    budget, count, compares = (
+        arena.budget,
+        arena.lanes if arena.budget.by_clock else arena.workers.count,
+        arena.source.baseline is not None,
+    )
     amount = reserve if budget.by_clock and arena.stopped_early else max(budget.left, reserve * budget.by_clock)
     if not budget.by_clock:  # a few steps are better spent on whole episodes than spread over the workers
         count = max(1, min(count, int(amount / (10 * arena.task.horizon))))

@@ -10,8 +10,9 @@ from advisor.errors import InputError
 from advisor.trials.design import Design
 from advisor.trials.scoring import Score
 from advisor.tuning.advice import Advice
-from advisor.tuning.arena import Arena, Entry, Stint
+from advisor.tuning.arena import Arena
 from advisor.tuning.choosing import Outcome, conclude, scoring_reserve
+from advisor.tuning.entries import Entry, Stint
 from advisor.tuning.search import search
 from advisor.tuning.space import SearchSpace
 
@@ -44,23 +45,25 @@ def tune_online(
     announce: Callable[[str], object],
 ) -> Outcome | None:
     steps = arena.goal.online_steps or 0
-    each = max(left() / 25, 1.5 * arena.cost(steps)) if arena.budget.by_clock else steps
+    each = arena.plan.decided("trial", max, left() / 25, 1.5 * arena.cost(steps)) if arena.budget.by_clock else steps
 
     announce("racing")
-    raced = _repeat(
-        arena, [(advice.design, advice.seconds_per_step) for advice in field], "race", 2, 0.3 * left(), each
-    )
+    earlier = [(arena.champion.trial.design, arena.champion.advice_cost)] if arena.champion else []
+    designs = earlier + [(advice.design, advice.seconds_per_step) for advice in field]
+    raced = _repeat(arena, designs, "race", 2, 0.3 * left(), each)
     if not (survivors := [group[0] for group in raced if group[0].trial.best][:_SURVIVORS]):
         return None
     announce("searching")
-    search(arena, study, space, survivors, 0.5 * left(), each, most_trials=int(_TRIALS * 2**arena.widening))
-    searched = sorted(([entry] for entry in arena.entries if entry.stage == "search"), key=_standing, reverse=True)
-    finalists = [entry for (entry,) in searched[: _FINALISTS - 1] if not entry.trial.diverged] + survivors[:1]
+    most_trials = int(_TRIALS * 2**arena.widening)
+    arena.plan.decided("searched", search, arena, study, space, survivors, 0.5 * left(), each, most_trials)
+    searched = sorted(([entry] for entry in arena.entered("search")), key=_standing, reverse=True)
+    finalists = [entry for (entry,) in searched[: _FINALISTS - 1] if not entry.is_out] + survivors[:1]
     announce("confirming")
     designs = [(entry.trial.design, entry.advice_cost) for entry in finalists]
     confirmed = [group[0] for group in _repeat(arena, designs, "confirm", _SEEDS, 0.6 * left(), each)]
     on_target = [entry for entry in arena.by_peak() if entry.trial.reached_target]
-    chosen = next(entry for entry in on_target + confirmed + survivors if entry.trial.best)
+    candidates = [entry for entry in on_target + confirmed + survivors if entry.trial.best]
+    chosen = next(e for e in arena.chosen("winner", list, candidates[:1]) + candidates if e.trial.best)
     announce("scoring")
     policy, goal, stopped = chosen.trial.best, arena.goal, arena.stopped_early
     arena.goal, arena.stopped_early = replace(goal, target=None), None
@@ -75,22 +78,35 @@ def _repeat(
     arena: Arena, designs: list[tuple[Design, float]], stage: str, seeds: int, amount: float, each: float
 ) -> list[list[Entry]]:
     """Each design, with its cost, on so many seeds as far as the amount goes. Their trials, best on average first."""
+    planned = arena.plan.decided(f"{stage}, designs", list, [(design.to_data(), cost) for design, cost in designs])
+    designs, earlier = [(Design(**data), cost) for data, cost in planned], arena.entered(stage)
     groups: list[list[Entry]] = [[] for _ in designs]
-    turns, floor = iter(range(seeds * len(designs))), arena.budget.left - amount
+    for entry in earlier:
+        alike = [group for group, (design, _) in zip(groups, designs, strict=True) if design == entry.trial.design]
+        min(alike, key=len).append(entry)
+    unfinished, floor = [entry for entry in earlier if not entry.finished], arena.plan.floor(stage, amount)
+    turns, unpromised = (
+        iter(range(len(earlier), seeds * len(designs))),
+        arena.budget.left - floor - each * len(unfinished),
+    )
 
     def next_stint() -> Stint | None:
+        if unfinished:
+            return Stint(unfinished.pop(), each, legs=1)
         if (turn := next(turns, None)) is None:
             return None
-        room = arena.budget.left - floor if arena.budget.by_clock else amount - turn * each
+        room = arena.budget.left - floor if arena.budget.by_clock else unpromised - (turn - len(earlier)) * each
         if room < each and (turn or stage != "race"):
             return None
         (design, cost), group = designs[turn % len(designs)], groups[turn % len(designs)]
-        group.append(arena.enter(design, stage, each, cost))
-        group[0].keeps_policy = True
+        group.append(arena.enter(design, stage, each, cost, keeps_policy=not group))
         return Stint(group[-1], each, legs=1)
 
-    for entry in arena.run(next_stint):
-        arena.finish(entry)
+    def train() -> None:
+        for entry in arena.run(next_stint):
+            arena.finish(entry)
+
+    arena.plan.decided(f"{stage}, done", train)
     return sorted((group for group in groups if group), key=_standing, reverse=True)
 
 

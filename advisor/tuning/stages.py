@@ -7,12 +7,14 @@ from dataclasses import replace
 
 import optuna
 
+from advisor.errors import BrokenEnvironmentError
 from advisor.learners import LEARNERS
 from advisor.trials.goals import ONLINE
 from advisor.trials.stability import IMPROVING
 from advisor.tuning.advice import Advice
-from advisor.tuning.arena import Arena, Entry
+from advisor.tuning.arena import Arena
 from advisor.tuning.choosing import Outcome, conclude, playoff, scoring_reserve
+from advisor.tuning.entries import Entry
 from advisor.tuning.online import tune_online
 from advisor.tuning.search import search
 from advisor.tuning.space import SearchSpace
@@ -20,7 +22,7 @@ from advisor.tuning.space import SearchSpace
 _ENTRANTS, _MOST_ENTRANTS, _OF_ONE_PAIR = 12, 28, 2
 _RACE, _SEARCH, _PLAYOFF = 0.3, 0.5, 0.12  # each a share of what is left when the stage begins
 _FEWEST_SEARCH_TRIALS, _MOST_SEARCH_TRIALS = 8, 40  # at full length; the most is for each lane
-_SURVIVORS = _FINALISTS = 4
+_SURVIVORS, _STARTS, _FINALISTS = 4, 3, 4
 _MOST_NOISE = 0.025  # in comparing two validations, as a share of the gain over random play
 
 
@@ -61,21 +63,21 @@ def tune(
     if arena.goal.objective == ONLINE:
         return tune_online(arena, field, space, study, left, announce)
     announce("racing")
-    contested = len(field) > arena.lanes or left() * _RACE > arena.cost(30 * arena.task.horizon)
+    affords = left() * _RACE > arena.cost(30 * arena.task.horizon)
+    contested = arena.plan.decided("contested", bool, len(field) > arena.lanes or affords)
     survivors = race(arena, field, left() * (_RACE if contested else 1), whole=left())
     if contested and survivors and not arena.stopped_early:
-        amount = left() * _SEARCH
-        each = max(
-            1.5 * _time_to_learn(arena, survivors[0]),
-            amount / _MOST_SEARCH_TRIALS,
-            arena.cost(max(10 * arena.task.horizon, 6 * arena.validation_steps)),
-        )
-        if amount * arena.lanes / each >= _FEWEST_SEARCH_TRIALS and not _is_too_noisy(arena, survivors):
+        each, is_worth_it = arena.plan.decided("search trial", _search_trial, arena, survivors, left() * _SEARCH)
+        if is_worth_it:
             announce("searching")
-            search(arena, study, space, survivors[:3], amount, each)
+            starts = list({str(entry.trial.design): entry for entry in reversed(survivors)}.values())
+            starts = sorted(starts, key=survivors.index)[:_STARTS]
+            arena.plan.decided("searched", search, arena, study, space, starts, left() * _SEARCH, each)
         announce("confirming")
         survivors = confirm(arena, survivors, left() * (1 - _PLAYOFF), each)
     if not arena.by_peak():
+        if failures := [entry.failure for entry in arena.entries.values() if entry.failure]:
+            raise BrokenEnvironmentError(failures[-1])
         return None
     spent = arena.budget.total - arena.budget.left
     winner, policy, rival = playoff(
@@ -88,25 +90,46 @@ def tune(
 
 def race(arena: Arena, field: list[Advice], amount: float, whole: float) -> list[Entry]:
     """Successive halving down to a few, best first. Promotion continues a trial."""
-    rounds = max(1, math.ceil(math.log2(len(field) / _SURVIVORS)))
-    alive = [arena.enter(advice.design, "race", whole / 2, advice.seconds_per_step) for advice in field]
-    expected = {entry: advice.score or 0.0 for entry, advice in zip(alive, field, strict=True)}
-    floor = arena.budget.left - amount
+    alive = arena.chosen("entrants", _enter_all, arena, field, whole / 2)
+    rounds = arena.plan.decided("heats", max, 1, math.ceil(math.log2(len(field) / _SURVIVORS)))
+    floor = arena.plan.floor("race", amount)
     for rounds_left in range(rounds, 0, -1):
-        arena.run_all(alive, max(arena.budget.left - floor, 1e-9) / rounds_left, legs=8)
-        kept = _ordered(alive, expected)[: max(len(alive) // 2, _SURVIVORS)]
+        arena.run_all(f"heat {rounds_left}", alive, (arena.budget.left - floor) / rounds_left, legs=8)
+        ordered = _ordered(alive, {entry: entry.expected for entry in alive})
+        kept = arena.chosen(f"after heat {rounds_left}", list, ordered[: max(len(alive) // 2, _SURVIVORS, arena.lanes)])
         for entry in alive:
             if entry not in kept:
                 arena.finish(entry)
         alive = kept
-        if not alive:
-            break
     return alive
+
+
+def _enter_all(arena: Arena, field: list[Advice], amount: float) -> list[Entry]:
+    """On as many seeds as fill the lanes. An earlier winner trains on, and also starts again with longer schedules."""
+    entries = []
+    if champion := arena.champion:
+        entries += [arena.carry_on(champion)] if champion.trial.learning else []
+        entries.append(arena.enter(champion.trial.design, "race", amount, champion.advice_cost, expected=1.0))
+    return entries + [
+        arena.enter(advice.design, "race", amount, advice.seconds_per_step, expected=advice.score or 0.0)
+        for advice in field * max(1, arena.lanes // len(field))
+    ]
+
+
+def _search_trial(arena: Arena, survivors: list[Entry], amount: float) -> tuple[float, bool]:
+    """Its length, and whether a search is worth its steps."""
+    each = max(
+        1.5 * _time_to_learn(arena, survivors[0]),
+        amount / _MOST_SEARCH_TRIALS,
+        arena.cost(max(10 * arena.task.horizon, 6 * arena.validation_steps)),
+    )
+    affords = amount * arena.lanes / each >= _FEWEST_SEARCH_TRIALS and amount >= each
+    return each, affords and not _is_too_noisy(arena, survivors)
 
 
 def _ordered(entries: list[Entry], expected: dict[Entry, float]) -> list[Entry]:
     """Best first. Within the noise of comparing the best two, the knowledge base decides."""
-    alive = sorted((entry for entry in entries if not entry.trial.diverged), key=lambda e: e.trial.merit, reverse=True)
+    alive = sorted((entry for entry in entries if not entry.is_out), key=lambda e: e.trial.merit, reverse=True)
     noise = _noise(alive)
     places = {entry: place / len(alive) for place, entry in enumerate(sorted(alive, key=expected.__getitem__))}
     return sorted(alive, key=lambda entry: (entry.trial.merit + 3 * noise * places[entry], places[entry]), reverse=True)
@@ -135,17 +158,22 @@ def _time_to_learn(arena: Arena, entry: Entry) -> float:
 
 def confirm(arena: Arena, survivors: list[Entry], amount: float, each: float) -> list[Entry]:
     """Try the search's best designs on fresh seeds, and train the best of all with what is left. Return those."""
-    floor, seeds = arena.budget.left - amount, 1 + int(arena.widening / 2)
-    searched = sorted((e for e in arena.entries if e.stage == "search"), key=lambda e: e.trial.merit, reverse=True)
-    finalists = [entry for entry in searched[:_FINALISTS] if not entry.trial.diverged and not arena.stopped_early]
-    turns = finalists * max(seeds, math.ceil(arena.lanes / _FINALISTS))
-    fresh = [arena.enter(entry.trial.design, "confirm", amount, entry.advice_cost) for entry in turns]
-    if fresh:
-        arena.run_all(fresh, amount / 2, legs=max(3, min(12, int(amount / each))))
+    floor = arena.plan.floor("confirming", amount)
+    if fresh := arena.chosen("finalists", _enter_finalists, arena, amount):
+        arena.run_all("final", fresh, amount / 2, legs=max(3, min(12, int(amount / each))))
     elif len(survivors) > arena.lanes:  # a quick starter may level off low, so the race goes on a while longer
-        arena.run_all(survivors, amount / 2, legs=20)
+        arena.run_all("final", survivors, amount / 2, legs=20)
     ranked = _ordered(survivors + fresh, {entry: -place for place, entry in enumerate(survivors + fresh)})
-    alive = ranked[: arena.lanes]
-    if alive and arena.budget.left > floor:
-        arena.run_all(alive, arena.budget.left - floor, legs=40)
-    return alive
+    leaders = arena.chosen("leaders", list, ranked[: arena.lanes])
+    arena.run_all("lead", leaders, arena.budget.left - floor, legs=40)
+    return leaders
+
+
+def _enter_finalists(arena: Arena, amount: float) -> list[Entry]:
+    searched = sorted(arena.entered("search"), key=lambda entry: entry.trial.merit, reverse=True)
+    finalists = [entry for entry in searched[:_FINALISTS] if not entry.is_out and not arena.stopped_early]
+    seeds = max(1 + int(arena.widening / 2), arena.lanes // _FINALISTS)
+    return [
+        arena.enter(entry.trial.design, "confirm", amount, entry.advice_cost, origin=entry.number)
+        for entry in finalists * seeds
+    ]

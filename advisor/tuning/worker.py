@@ -2,15 +2,10 @@
 
 import atexit
 import os
-import pickle
-import signal
 import sys
-import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -23,26 +18,25 @@ from advisor.tasks.source import Source
 from advisor.trials import acting
 from advisor.trials.design import Design
 from advisor.trials.task import Bench
+from advisor.tuning.processes import post, scratch_folder
+from advisor.tuning.shipping import Shipment
 
 Job = Callable[..., Any]  # takes the Bench first
-
-
-class CannotShipError(Exception):
-    """The environment cannot be rebuilt in another process."""
 
 
 class Workbench:
     """Keeps the latest source's environment open between jobs."""
 
-    def __init__(self) -> None:
+    def __init__(self, post: Callable[[Any], object]) -> None:
         self._bench: Bench | None = None
+        self._post = post
 
     def run(self, source: Source, job: Job, arguments: tuple[Any, ...]) -> Any:
         try:
             with watchdog.watching(source.step_timeout):
                 if self._bench is None or self._bench.source is not source:
                     self.close()
-                    self._bench = Bench(source)
+                    self._bench = Bench(source, self._post)
                 return job(self._bench, *arguments)
         except watchdog.HangError as error:
             raise BrokenEnvironmentError(str(error)) from None
@@ -62,7 +56,8 @@ def compile_hosting(bench: Bench) -> None:
         bench.dynamics.sim(seed=0, limit=1)
 
 
-def compile_designs(_bench: Bench, designs: list[Design]) -> None:
+def compile_designs(bench: Bench, designs: list[Design]) -> None:
+    compile_hosting(bench)
     for design in designs:
         design.compile()
 
@@ -81,48 +76,18 @@ def sheltered() -> Iterator[None]:
             os.close(kept)
 
 
-_workbench = Workbench()
+_workbench = Workbench(post)
 _sources: dict[bytes, Source] = {}
-_busy = False
 
 
-def start_worker(reports: Path, coordinator: int) -> None:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    threadpool_limits(1)
-    signal.signal(signal.SIGINT, _interrupt)
-    watchdog.report_to((reports / str(os.getpid())).open("w"))
-    threading.Thread(target=_die_with, args=(coordinator,), daemon=True).start()
-    atexit.register(_close_quietly)
-
-
-def run_in_worker(shipped: bytes, job: Job, arguments: tuple[Any, ...]) -> Any:
-    global _busy
-    if shipped not in _sources:
-        try:
-            _sources[shipped] = pickle.loads(shipped)
-        except Exception as error:
-            raise CannotShipError(str(error)) from None
-    _busy = True
-    try:
-        return _workbench.run(_sources[shipped], job, arguments)
-    finally:
-        _busy = False
-
-
-def _interrupt(_signal: int, _frame: FrameType | None) -> None:
-    """Ends the job but not the worker, which still has an environment to close."""
-    global _busy
-    if _busy:
-        _busy = False
-        raise KeyboardInterrupt
+def run_in_worker(shipment: Shipment, job: Job, arguments: tuple[Any, ...]) -> Any:
+    if not _sources:
+        atexit.register(_close_quietly)
+    if shipment.source not in _sources:
+        _sources[shipment.source] = shipment.unpack(scratch_folder())
+    return _workbench.run(_sources[shipment.source], job, arguments)
 
 
 def _close_quietly() -> None:
     with suppress(BrokenEnvironmentError):  # the results are in, and there is nobody left to tell
         _workbench.close()
-
-
-def _die_with(coordinator: int) -> None:
-    while os.getppid() == coordinator:
-        time.sleep(0.5)
-    os._exit(1)

@@ -90,12 +90,14 @@ def test_says_so_when_nothing_beats_a_random_policy():
 def test_only_the_methods_in_the_race_are_compiled():
     script = """
 import advisor
-from advisor.api import advising
+from advisor.api.searching import tune
 from advisor.learners import LEARNERS
+from advisor.tasks.source import find
+from advisor.tuning.budget import Budget
+from advisor.tuning.order import Order
 from advisor.tuning.workers import Workers
-space, budget = advising.search_space(None, None, None), advising.Budget(steps=30_000)
 with Workers(0) as workers:
-    result = advising.tune(workers, advising.find("CartPole"), space, budget, advising.Goal(), 0, None, None, False)
+    result = tune(workers, Order(find("CartPole"), Budget(steps=30_000)))
 raced = {LEARNERS[name].kernels[0] for name in result.trials["learner"]}
 assert raced == {each.kernels[0] for each in LEARNERS.values() if "_dispatcher" in vars(each.kernels[0])}
 """
@@ -106,6 +108,6 @@ def test_a_larger_budget_widens_the_field_and_its_networks():
     (_, task), space = opened("advisor/Lander"), SearchSpace()
     ranking, fields = rank(load_ranker(), task, space, np.inf, 30), []
     for seconds in (30, 600):
-        arena = Arena(SimpleNamespace(count=2), None, task, Budget(seconds), Goal(), 0, print)
+        arena = Arena(SimpleNamespace(present=2), None, task, Budget(seconds), Goal(), 0)
         fields.append([max(advice.params.get("net_arch", [0])) for advice in entrants(arena, ranking, space)])
     assert len(fields[0]) < len(fields[1]) and max(fields[0]) < max(fields[1])

@@ -1,0 +1,66 @@
+"""An environment on its way to another process, or with the user's files to another machine."""
+
+import os
+import pickle
+import sys
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from advisor.tasks.host import layers
+from advisor.tasks.own_code import own_files
+from advisor.tasks.probing import is_rebuilt_by_pickle
+from advisor.tasks.source import Source, file_named
+
+
+class CannotShipError(Exception):
+    """The environment cannot be rebuilt in another process."""
+
+
+@dataclass(frozen=True)
+class Shipment:
+    source: bytes
+    files: dict[Path, bytes] = field(default_factory=dict)
+    roots: list[Path] = field(default_factory=list)
+    working_folder: Path = field(default_factory=Path.cwd)
+
+    @classmethod
+    def of(cls, source: Source, with_files: bool) -> "Shipment":
+        if source.is_instance and any(map(is_rebuilt_by_pickle, layers(source.target))):
+            raise CannotShipError("a copy would lose any change made to it")
+        found = own_files(source.target) | own_files(source.baseline) if with_files else {}
+        try:
+            pickled = cloudpickle.dumps(_renamed(source, Path("/")) if with_files else source)
+        except Exception as error:
+            raise CannotShipError(str(error)) from None
+        return cls(pickled, {file: file.read_bytes() for file in found}, list(dict.fromkeys(found.values())))
+
+    def unpack(self, scratch: Path) -> Source:
+        """On a shared disk the files are used in place, where they find their data."""
+        in_place = all(os.access(file, os.R_OK) and file.read_bytes() == code for file, code in self.files.items())
+        if not in_place:
+            for file, code in self.files.items():
+                _under(scratch, file).parent.mkdir(parents=True, exist_ok=True)
+                _under(scratch, file).write_bytes(code)
+        elif self.files and os.access(self.working_folder, os.X_OK):
+            os.chdir(self.working_folder)
+        sys.path[:0] = [str(root if in_place else _under(scratch, root)) for root in self.roots]
+        try:
+            source = pickle.loads(self.source)
+        except Exception as error:
+            raise CannotShipError(str(error)) from None
+        return source if in_place else _renamed(source, scratch)
+
+
+def _under(folder: Path, path: Path) -> Path:
+    return folder / path.relative_to(path.anchor)
+
+
+def _renamed(source: Source, folder: Path) -> Source:
+    def moved(target: Any) -> Any:
+        file = file_named(target)
+        return f"{_under(folder, file)}:{target.rpartition(':')[2]}" if file else target
+
+    return replace(source, target=moved(source.target), baseline=moved(source.baseline))
