@@ -15,15 +15,27 @@ import psutil
 from exact import has_exact_value, table_value
 
 import advisor
-from advisor.api import advising
-from advisor.api.searching import tune
+from advisor.api import advising, searching
+from advisor.suite.families import FAMILIES
 from advisor.tasks.source import find
 from advisor.tuning import search, stages
 from advisor.tuning.budget import Budget
 from advisor.tuning.order import Order
 from advisor.tuning.workers import Workers
+from knowledge_base import SHIPPED, Ranker, Records
 
-SAMPLE = ["PuddleWorld", "Lander", "Thermostat", "Steering", "Fishery", "Crossing", "Pricing", "DrugDosing"]
+SAMPLE = [  # hard ones: on easy tasks every variant reaches the top
+    ("Arm", {"links": 7, "noise": 0.1}),
+    ("Pendulum", {"hidden": [2]}),
+    ("Reservoirs", {"dams": 8}),
+    ("Crossing", {}),
+    ("MountainCar", {"observation_noise": 0.02}),
+    ("Garnet", {"states": 300, "branching": 2, "reward_noise": 1}),
+    ("KeyMaze", {"size": 6, "slip": 0.02, "hidden": [2]}),
+    ("Acrobot", {"hidden": [4, 5]}),
+    ("DeepSea", {"depth": 14}),
+    ("Lander", {"discrete": False, "wind": 0.01, "action_noise": 0.15}),
+]
 WITHOUT = {
     "nothing": {"_PLAYOFF": stages._PLAYOFF},
     "the race": {"entrants": lambda _arena, ranking, _space: ranking[:2]},
@@ -33,49 +45,47 @@ WITHOUT = {
 }
 
 
-def tuned(env, budget, seed=0, **restrictions):
+def tuned(source, budget, seed=0, **restrictions):
     """With one worker, in this process."""
     space = advising.search_space(*(restrictions.get(key) for key in ("learner", "approximator", "params")))
     with Workers(0) as workers:
-        return tune(workers, Order(find(env), budget, space, seed=seed))
+        return searching.tune(workers, Order(source, budget, space, seed=seed))
 
 
-def gain(family, seconds, without="nothing", seed=0):
-    with patch.multiple(stages, **WITHOUT[without]):
-        result = tuned(f"advisor/{family}", Budget(seconds), seed)
+def gain(family, options, seconds, without="nothing"):
+    """The ranking has no record of the family's group."""
+    records, name = Records.read(SHIPPED), f"advisor/{family}"
+    tasks = records.tasks[records.tasks["group"] != FAMILIES[family].group]
+    ranker = Ranker(Records(records.designs, records.runs[records.runs["task"].isin(tasks["task"])], tasks))
+    with patch.multiple(stages, **WITHOUT[without]), patch.object(searching, "load_ranker", lambda _: ranker):
+        result = tuned(find(name, options), Budget(seconds))
     return (
-        advisor.evaluate(result.policy, f"advisor/{family}", episodes=400, seed=10**6).mean_return
+        advisor.evaluate(result.policy, name, env_kwargs=options, episodes=300, seed=10**6).mean_return
         - result.random_return
     )
 
 
-def compare(columns, families):
-    """Scores are shares of each task's best gain over random play. A task that is named twice gets a new seed."""
+def compare(columns, sample):
+    """Scores are shares of each task's best gain over random play."""
     with ProcessPoolExecutor() as pool:
-        futures = [
-            [
-                pool.submit(gain, family, *arguments, seed=families[:place].count(family))
-                for place, family in enumerate(families)
-            ]
-            for arguments in columns.values()
-        ]
+        futures = [[pool.submit(gain, *task, *arguments) for task in sample] for arguments in columns.values()]
         gains = np.array([[future.result() for future in row] for row in futures])
-    print(*families, gains.round(2), sep="\n")
+    print(*(family for family, _ in sample), "\nbest gains:", *gains.max(axis=0).round(3))
     for name, scores in zip(columns, gains / gains.max(axis=0), strict=True):
-        print(f"{name}: mean {scores.mean():.3f}; {scores.round(3)}")
+        print(f"{name}: mean {scores.mean():.3f};", *scores.round(3))
 
 
-def by_stage(seconds=20):
+def by_stage(seconds=14):
     compare({f"without {name}": (float(seconds), name) for name in WITHOUT}, SAMPLE)
 
 
 def by_budget(*seconds):
-    tasks = 2 if max(map(float, seconds)) > 120 else 6
+    tasks = 2 if max(map(float, seconds)) > 120 else len(SAMPLE)
     compare({f"{each} s": (float(each),) for each in sorted(seconds, key=float, reverse=True)}, SAMPLE[:tasks])
 
 
 def covers(name, seed):
-    result = tuned(name, Budget(steps=40_000), seed, approximator="table")
+    result = tuned(find(name), Budget(steps=40_000), seed, approximator="table")
     if not has_exact_value(result.policy) or not result.ci95:
         return None
     env = gym.make(name)
@@ -130,7 +140,7 @@ def memory(trials=5000):
         arena.stopped_early = "measured"
 
     with patch.multiple(stages, search=long_search, _RACE=1e-4, _FEWEST_SEARCH_TRIALS=0):
-        tuned("MountainCar", Budget(steps=10**9), learner="sarsa", approximator="tiles")
+        tuned(find("MountainCar"), Budget(steps=10**9), learner="sarsa", approximator="tiles")
 
 
 if __name__ == "__main__":
