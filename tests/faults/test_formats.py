@@ -17,7 +17,7 @@ FIRST = Path(__file__).with_name("format-1")
 
 
 def test_the_policy_still_acts_as_it_did():
-    assert play(advisor.load(FIRST / "policy.npz"), gym.make("MountainCar-v0"), 5) == RETURN
+    assert play(advisor.load(FIRST / "policy.npz"), gym.make("MountainCar-v0"), 5) == pytest.approx(-98.4)
 
 
 def test_the_design_still_reads_and_trains():
@@ -33,7 +33,7 @@ def test_the_search_still_resumes():
         "MountainCar", learner="sarsa", approximator="tiles", params=params, out="out", resume=True, track=False
     )
     assert result.records == trial_log.read(FIRST / "trials.jsonl")[0]
-    assert (len(result.records), round(result.mean_return)) == SEARCH
+    assert (len(result.records), round(result.mean_return)) == (3, -103)
 
 
 def test_the_knowledge_base_still_reads():
