@@ -1,6 +1,7 @@
-"""The tuner itself: tuning.py stages | budgets [SECONDS]... | coverage | inventory | workers | memory.
+"""The tuner itself: tuning.py stages | pair | budgets [SECONDS]... | coverage | inventory | workers | memory.
 
-stages: the whole search against itself without one stage. budgets: the score as the budget grows.
+stages: the whole search against itself without one stage. pair: the same for sarsa on tiles.
+budgets: the score as the budget grows.
 coverage: how often the reported interval holds the exact value. inventory: cost beside the best (s, S) rule.
 workers: steps by two against one. memory: the coordinator's over 5,000 trials.
 """
@@ -18,6 +19,7 @@ import advisor
 from advisor.api import advising, searching
 from advisor.suite.families import FAMILIES
 from advisor.tasks.source import find
+from advisor.trials.task import Bench, survey
 from advisor.tuning import search, stages
 from advisor.tuning.budget import Budget
 from advisor.tuning.order import Order
@@ -36,6 +38,7 @@ SAMPLE = [  # hard ones: on easy tasks every variant reaches the top
     ("DeepSea", {"depth": 14}),
     ("Lander", {"discrete": False, "wind": 0.01, "action_noise": 0.15}),
 ]
+QUICK = ["PuddleWorld", "MountainCar", "CartPole", "Acrobot", "Pendulum", "Steering", "Pricing", "QueueAdmission"]
 WITHOUT = {
     "nothing": {"_PLAYOFF": stages._PLAYOFF},
     "the race": {"entrants": lambda _arena, ranking, _space: ranking[:2]},
@@ -52,31 +55,36 @@ def tuned(source, budget, seed=0, **restrictions):
         return searching.tune(workers, Order(source, budget, space, seed=seed))
 
 
-def gain(family, options, seconds, without="nothing"):
+def gain(family, options, seed, seconds, without="nothing", pair=(None, None)):
     """The ranking has no record of the family's group."""
     records, name = Records.read(SHIPPED), f"advisor/{family}"
     tasks = records.tasks[records.tasks["group"] != FAMILIES[family].group]
+    random = np.mean(survey(Bench(find(name, options)), 0, thorough=False).random_returns)
     ranker = Ranker(Records(records.designs, records.runs[records.runs["task"].isin(tasks["task"])], tasks))
     with patch.multiple(stages, **WITHOUT[without]), patch.object(searching, "load_ranker", lambda _: ranker):
-        result = tuned(find(name, options), Budget(seconds))
-    return (
-        advisor.evaluate(result.policy, name, env_kwargs=options, episodes=300, seed=10**6).mean_return
-        - result.random_return
-    )
+        result = tuned(find(name, options), Budget(seconds), seed, learner=pair[0], approximator=pair[1])
+    return advisor.evaluate(result.policy, name, env_kwargs=options, episodes=300, seed=10**6).mean_return - random
 
 
-def compare(columns, sample):
+def compare(columns, sample, seeds=1):
     """Scores are shares of each task's best gain over random play."""
+    sample = [(*task, seed) for task in sample for seed in range(seeds)]
     with ProcessPoolExecutor() as pool:
         futures = [[pool.submit(gain, *task, *arguments) for task in sample] for arguments in columns.values()]
         gains = np.array([[future.result() for future in row] for row in futures])
-    print(*(family for family, _ in sample), "\nbest gains:", *gains.max(axis=0).round(3))
+    print(*(family for family, *_ in sample), "\nbest gains:", *gains.max(axis=0).round(3))
     for name, scores in zip(columns, gains / gains.max(axis=0), strict=True):
-        print(f"{name}: mean {scores.mean():.3f};", *scores.round(3))
+        error = np.std(scores - gains[0] / gains.max(axis=0), ddof=1) / len(scores) ** 0.5
+        print(f"{name}: mean {scores.mean():.3f} (± {error:.3f} beside the first);", *scores.round(3))
 
 
 def by_stage(seconds=14):
     compare({f"without {name}": (float(seconds), name) for name in WITHOUT}, SAMPLE)
+
+
+def one_pair(seconds=4):
+    columns = {f"without {name}": (float(seconds), name, ("sarsa", "tiles")) for name in WITHOUT if name != "the race"}
+    compare(columns, [(family, {}) for family in QUICK], seeds=3)
 
 
 def by_budget(*seconds):
@@ -144,5 +152,11 @@ def memory(trials=5000):
 
 
 if __name__ == "__main__":
-    measures = {"stages": by_stage, "budgets": by_budget, "coverage": coverage, "inventory": inventory}
+    measures = {
+        "stages": by_stage,
+        "pair": one_pair,
+        "budgets": by_budget,
+        "coverage": coverage,
+        "inventory": inventory,
+    }
     (measures | {"workers": workers, "memory": memory})[sys.argv[1]](*sys.argv[2:])

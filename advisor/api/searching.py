@@ -115,8 +115,8 @@ def _begin(workers: Workers, order: Order, earlier: Progress | None, announce: A
 
 def _probe(workers: Workers, order: Order) -> Task:
     budget, share = order.budget, order.budget.total * _PROBE_SHARE
-    share = min(share, max(PROBE_SECONDS, share / 10)) if budget.by_clock else share
-    task: Task = workers.call(order.source, survey, order.seed, *budget.limits(share - budget.total + budget.left))
+    share = min(share, max(PROBE_SECONDS, share / 10)) if budget.by_clock else share - budget.env_steps
+    task: Task = workers.call(order.source, survey, order.seed, *budget.limits(share))
     budget.env_steps += task.survey_steps
     return task
 

@@ -16,7 +16,6 @@ from advisor.tasks.source import Source
 from advisor.trials.design import Design
 from advisor.tuning.workers import Workers
 from knowledge_base import KnowledgeError, Records
-from knowledge_base.records import CHECKPOINTS
 
 
 def benchmark(
@@ -34,7 +33,7 @@ def benchmark(
         workers.open(source)
     workers.compile(sources[0], designs)
     named = dict(zip(table["design"], designs, strict=True))
-    futures = {workers.submit(source, run_task, named, CHECKPOINTS): name for name, source in pending.items()}
+    futures = {workers.submit(source, run_task, named): name for name, source in pending.items()}
     for future in as_completed(futures):
         name = futures[future]
         task, runs = workers.result(future)

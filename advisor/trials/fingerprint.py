@@ -37,7 +37,7 @@ class Fingerprint(NamedTuple):
 def take_fingerprint(bench: Bench, steps: float, seconds: float) -> tuple[Fingerprint, int]:
     """Also the steps taken."""
     host, plays = bench.host, []
-    host.sim.clock[LIMIT], each = bench.declared_limit, min(steps // 2, _MOST_STEPS)
+    host.sim.clock[LIMIT], each = bench.declared_limit, min(steps / 2, _MOST_STEPS)
     if each >= _FEWEST_STEPS:
         plays = [_play(HostProbe(host), Allowance(each, seconds / 2)) for _ in range(2)]
     shared = min(map(len, plays), default=0)

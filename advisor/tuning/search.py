@@ -28,23 +28,20 @@ class _Surroundings:
         for name, start in self._starts.items():
             if start.number == origin:
                 inside = {
-                    f"{name}.{key}": _nearest(span, design.params[key]) for key, span in self._ranges[name].items()
+                    f"{name}.{key}": nearest(span, design.params[key]) for key, span in self._ranges[name].items()
                 }
                 self._study.enqueue_trial({self._choice: name} | inside)
                 return True
         return False
 
     def ask(self) -> tuple[optuna.Trial, Entry, dict[str, Any]]:
-        trial, params = self._study.ask(), dict[str, Any]()
+        trial = self._study.ask()
         name = trial.suggest_categorical(self._choice, list(self._starts))
-        for key, search in self._ranges[name].items():
-            if not isinstance(search, Span):
-                params[key] = trial.suggest_categorical(f"{name}.{key}", search)
-            elif isinstance(self._starts[name].trial.design.parameters[key].default, int):
-                params[key] = trial.suggest_int(f"{name}.{key}", int(search.low), int(search.high), log=search.log)
-            else:
-                params[key] = trial.suggest_float(f"{name}.{key}", search.low, search.high, log=search.log)
-        return trial, self._starts[name], params
+        return (
+            trial,
+            self._starts[name],
+            suggest(trial, f"{name}.", self._starts[name].trial.design, self._ranges[name]),
+        )
 
     def ask_again(self, entry: Entry) -> optuna.Trial | None:
         if not self.enqueue(entry.origin, entry.trial.design):
@@ -136,7 +133,19 @@ def search(
         end(entry)
 
 
-def _nearest(search: Span | tuple[Any, ...], value: Any) -> Any:
+def suggest(trial: optuna.Trial, prefix: str, start: Design, ranges: dict[str, Any]) -> dict[str, Any]:
+    params = {}
+    for key, search in ranges.items():
+        if not isinstance(search, Span):
+            params[key] = trial.suggest_categorical(prefix + key, search)
+        elif isinstance(start.parameters[key].default, int):
+            params[key] = trial.suggest_int(prefix + key, int(search.low), int(search.high), log=search.log)
+        else:
+            params[key] = trial.suggest_float(prefix + key, search.low, search.high, log=search.log)
+    return params
+
+
+def nearest(search: Span | tuple[Any, ...], value: Any) -> Any:
     if isinstance(search, Span):
         return min(max(value, search.low), search.high)
     return value if value in search else min(search, key=lambda choice: abs(choice - value))

@@ -20,6 +20,7 @@ from advisor.api.searching import tune
 from advisor.storage import checkpoints, ledger
 from advisor.storage.folders import results_folder
 from advisor.tasks.source import find
+from advisor.trials.fingerprint import take_fingerprint
 from advisor.trials.goals import Goal
 from advisor.trials.recipe import read_recipe
 from advisor.tuning import stint
@@ -235,3 +236,9 @@ def test_a_write_that_fails_in_mid_search_is_named_and_the_search_can_go_on():
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (100, 100))
     assert "Error: Cannot write out/" in finish(process, 1)
     assert_whole(finish(start(*SEARCH, "--resume")))
+
+
+@pytest.mark.parametrize("limits", [(np.inf, 60), (1000, np.inf)])
+def test_a_fingerprint_holds_play_under_either_kind_of_budget(limits):
+    fingerprint, steps = take_fingerprint(opened("CartPole")[0], *limits)
+    assert (len(fingerprint.play), steps) == (100, 200)

@@ -1,0 +1,147 @@
+"""Find designs for the knowledge base by tuning, so that each learner is judged at its best.
+
+`python -m advisor.study.finding` adds what is missing from `found.json`. Each design is tuned on a few groups of
+families, which it records, so that an evaluation can leave it out where it would have an unfair start.
+"""
+
+import json
+import zlib
+from collections import Counter
+from concurrent.futures import as_completed
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import optuna
+import pandas as pd
+
+from advisor.files import replacing
+from advisor.study.benchmark import task_name
+from advisor.study.runs import run_design, seconds_for
+from advisor.study.seeds import SEEDS, SET_ASIDE
+from advisor.study.tasks import suite_tasks
+from advisor.tasks.source import Source
+from advisor.trials.design import Design
+from advisor.trials.task import Bench, survey
+from advisor.tuning.search import nearest, suggest
+from advisor.tuning.space import SearchSpace
+from advisor.tuning.workers import hire
+from knowledge_base import SHIPPED, Records
+from knowledge_base.records import CHECKPOINTS
+from metafeatures import FEATURES, Profile
+
+FOUND = Path(__file__).with_name("found.json")
+_GROUPS, _TRIALS, _FINALISTS, _FRESH_SEEDS = 4, 24, 3, 2
+_LATE_POINTS = 3
+
+
+class Yardstick(NamedTuple):
+    """A task, and the late returns of random play and of the recorded designs on it."""
+
+    source: Source
+    group: str
+    profile: Profile
+    random: float
+    median: float
+    best: float
+
+    def score(self, returns: list[float], diverged: bool) -> float:
+        """Half on the scale from the median design, since all look good where random play is a disaster."""
+        late, gain = np.mean(returns[-_LATE_POINTS:]) if returns and not diverged else -np.inf, self.best - self.random
+        shortfalls = (self.best - late) / np.array([gain, max(self.best - self.median, 0.02 * gain)])
+        return float(np.mean(1 - np.clip(shortfalls, -0.2, 1.25)))
+
+
+def tune_design(_bench: Bench, start: Design, fixed: dict[str, Any], yardsticks: list[Yardstick]) -> dict[str, Any]:
+    """The start and the best trials meet again on fresh seeds."""
+    benches = [Bench(yardstick.source) for yardstick in yardsticks]
+    tasks = [survey(bench, seed=0, thorough=False) for bench in benches]
+    space = SearchSpace(params=fixed)
+    ranges = {key: span for yardstick in yardsticks for key, span in space.ranges(start, yardstick.profile).items()}
+
+    def score(design: Design, seed: int) -> float:
+        if any(design.objection(yardstick.profile, CHECKPOINTS[-1]) for yardstick in yardsticks):
+            return -1.0
+        runs = [run_design(bench, task, design, seed) for bench, task in zip(benches, tasks, strict=True)]
+        return float(
+            np.mean([y.score(run["returns"], run["diverged"]) for y, run in zip(yardsticks, runs, strict=True)])
+        )
+
+    def objective(trial: optuna.Trial) -> float:
+        return score(start.with_params(suggest(trial, "", start, ranges)), seed=1000 + trial.number)
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=8))
+    study.enqueue_trial({key: nearest(span, start.params[key]) for key, span in ranges.items()})
+    study.optimize(objective, n_trials=min(_TRIALS, 4 * len(ranges)))
+    leaders = sorted(study.trials[1:], key=lambda trial: trial.value or 0, reverse=True)[:_FINALISTS]
+    finalists = [start, *(start.with_params(_rounded(trial.params)) for trial in leaders)]
+    fresh = [np.mean([score(design, 2000 + seed) for seed in range(_FRESH_SEEDS)]) for design in finalists]
+    best = finalists[int(np.argmax(fresh))]
+    return {
+        **best.to_data() | {"params": {name: best.params[name] for name in sorted(best.stated)}},
+        "tuned_on": sorted(yardstick.group for yardstick in yardsticks),
+        "scores": {"start": round(fresh[0], 3), "found": round(max(fresh), 3)},
+    }
+
+
+def _rounded(params: dict[str, Any]) -> dict[str, Any]:
+    return {name: float(f"{value:.3g}") if isinstance(value, float) else value for name, value in params.items()}
+
+
+def _yardsticks(records: Records) -> list[Yardstick]:
+    runs = records.runs[~records.runs["diverged"] & (records.runs["returns"].map(len) > 0)]
+    late = pd.Series([np.mean(returns[-_LATE_POINTS:]) for returns in runs["returns"]], runs.index)
+    by_task = late.groupby([runs["task"], runs["design"]]).mean().groupby(level=0)
+    medians, bests, sources = by_task.median(), by_task.max(), {task_name(source): source for source in suite_tasks()}
+    return [
+        Yardstick(
+            sources[row["task"]],
+            row["group"],
+            Profile(**{name: None if pd.isna(row[name]) else row[name] for name in FEATURES}),
+            row["random_return"],
+            medians[row["task"]],
+            bests[row["task"]],
+        )
+        for row in records.tasks.convert_dtypes().to_dict("records")
+        if row["task"] in sources and row["group"] not in SET_ASIDE and bests[row["task"]] > row["random_return"]
+    ]
+
+
+def _share_out(yardsticks: list[Yardstick]) -> dict[str, list[Yardstick]]:
+    """Designs of one pair get different groups, so that no fold of an evaluation lacks the pair."""
+    used, shares = Counter[tuple[str, str]](), {}
+    for name, seed in SEEDS.items():
+        design, rng = seed.design, np.random.default_rng(zlib.crc32(name.encode()))
+        shuffled = [yardsticks[place] for place in rng.permutation(len(yardsticks))]
+        able = [
+            each
+            for each in shuffled
+            if design.is_offered(each.profile) and not design.objection(each.profile, CHECKPOINTS[-1])
+        ]
+        by_group = sorted({each.group: each for each in able}.values(), key=lambda y: used[design.pair, y.group])
+        shares[name] = by_group[: min(_GROUPS, max(1, len(by_group) // 2))]
+        used.update((design.pair, each.group) for each in shares[name])
+    return shares
+
+
+def main() -> None:
+    found = json.loads(FOUND.read_text()) if FOUND.exists() else {}
+    shares = {name: each for name, each in _share_out(_yardsticks(Records.read(SHIPPED))).items() if name not in found}
+    with hire(None) as workers:
+        futures = {
+            workers.submit(share[0].source, tune_design, SEEDS[name].design, SEEDS[name].fixed, share): name
+            for name, share in sorted(shares.items(), key=lambda item: seconds_for(SEEDS[item[0]].design))
+        }
+        for future in as_completed(futures):
+            found[futures[future]] = workers.result(future)
+            with replacing(FOUND) as file:
+                lines = [f" {json.dumps(name)}: {json.dumps(found[name])}" for name in SEEDS if name in found]
+                file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode())
+            print(futures[future], found[futures[future]]["scores"], flush=True)
+
+
+if __name__ == "__main__":
+    from advisor.study.finding import main as importable_main  # so that workers find its jobs by name
+
+    importable_main()
