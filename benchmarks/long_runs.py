@@ -62,6 +62,10 @@ def kills(wanted=50):
             return
 
 
+def folder_bytes():
+    return sum(path.stat().st_size for path in Path("out").rglob("*"))
+
+
 def flat(minutes=30):
     process = start("recommend", "--env", "advisor/Lander", "--budget", f"{minutes}m", "--workers", 1, "--out", "out")
     coordinator = psutil.Process(process.pid)
@@ -70,16 +74,13 @@ def flat(minutes=30):
         while time.monotonic() < deadline and process.poll() is None:
             with suppress(OSError, psutil.Error):
                 workers = sum(child.memory_info().rss for child in coordinator.children())
-                folder = sum(path.stat().st_size for path in Path("out").rglob("*"))
-                peaks = list(map(max, peaks, [coordinator.memory_info().rss, workers, folder]))
+                peaks = list(map(max, peaks, [coordinator.memory_info().rss, workers, folder_bytes()]))
             time.sleep(1)
         sizes = "coordinator {:.0f} MB, worker {:.0f} MB, folder {:.1f} MB".format(*(peak / 1e6 for peak in peaks))
         print(f"tenth {tenth}: {len(logged())} trials; at most {sizes}", flush=True)
     result = finish(process)
     assert_whole(result)
-    print(
-        f"{result['seconds']:.0f} s; the folder ends at {sum(p.stat().st_size for p in Path('out').rglob('*')) / 1e6:.1f} MB"
-    )
+    print(f"{result['seconds']:.0f} s; the folder ends at {folder_bytes() / 1e6:.1f} MB")
 
 
 def sleeping_stint(bench, task, trial, allowance, *_):
@@ -90,7 +91,7 @@ def sleeping_stint(bench, task, trial, allowance, *_):
     return trial
 
 
-def ceiling(*lengths, seconds=90):
+def ceiling(*lengths, seconds=int(os.environ.get("S", 90))):
     options = (
         "--host",
         "127.0.0.1",
@@ -109,8 +110,8 @@ def ceiling(*lengths, seconds=90):
         took, cpu, trials = time.monotonic() - began, time.process_time() - cpu, arena.entered("search")
         busy = sum(entry.spent for entry in trials) / LANES / (took - each / 2)  # they run dry during the last trial
         print(
-            f"trials of {each:g} s: {len(trials):,} at {len(trials) / took:.1f} a second, {cpu / len(trials) * 1e3:.0f} ms of "
-            f"CPU each; workers {busy:.0%} busy; {psutil.Process().memory_info().rss / 1e6:.0f} MB"
+            f"trials of {each:g} s: {len(trials):,} at {len(trials) / took:.1f} a second; "
+            f"{cpu / len(trials) * 1e3:.0f} ms of CPU each; workers {busy:.0%} busy; {psutil.Process().memory_info().rss / 1e6:.0f} MB"
         )
         arena.stopped_early, arena.budget.total = "measured", 1.0
 

@@ -159,19 +159,27 @@ def _time_to_learn(arena: Arena, entry: Entry) -> float:
 def confirm(arena: Arena, survivors: list[Entry], amount: float, each: float) -> list[Entry]:
     """Try the search's best designs on fresh seeds, and train the best of all with what is left. Return those."""
     floor = arena.plan.floor("confirming", amount)
-    if fresh := arena.chosen("finalists", _enter_finalists, arena, amount):
-        arena.run_all("final", fresh, amount / 2, legs=max(3, min(12, int(amount / each))))
-    elif len(survivors) > arena.lanes:  # a quick starter may level off low, so the race goes on a while longer
-        arena.run_all("final", survivors, amount / 2, legs=20)
-    ranked = _ordered(survivors + fresh, {entry: -place for place, entry in enumerate(survivors + fresh)})
-    leaders = arena.chosen("leaders", list, ranked[: arena.lanes])
+    fresh = arena.chosen("finalists", _enter_finalists, arena, survivors[0], amount)
+    # A quick starter may level off low, so the race's best go on beside them.
+    finalists = fresh + survivors[: max(1, max(_FINALISTS, arena.lanes) - len(fresh))]
+    places: dict[Entry, float] = {entry: -place for place, entry in enumerate(survivors + fresh)}
+    if len(finalists) > arena.lanes:
+        arena.run_all("final", finalists, amount / 2, legs=max(3, min(12, int(amount / each))) if fresh else 20)
+        finalists = _ordered(survivors + fresh, places)[: arena.lanes]
+    leaders = arena.chosen("leaders", list, finalists)
     arena.run_all("lead", leaders, arena.budget.left - floor, legs=40)
-    return leaders
+    return _ordered(leaders, places)
 
 
-def _enter_finalists(arena: Arena, amount: float) -> list[Entry]:
+def _enter_finalists(arena: Arena, leader: Entry, amount: float) -> list[Entry]:
+    """Starting again is dear, so only designs that passed the race's leader do, unless the budget is large."""
     searched = sorted(arena.entered("search"), key=lambda entry: entry.trial.merit, reverse=True)
-    finalists = [entry for entry in searched[:_FINALISTS] if not entry.is_out and not arena.stopped_early]
+    finalists = [
+        entry
+        for place, entry in enumerate(searched[: _FINALISTS - 1])
+        if not (entry.is_out or arena.stopped_early)
+        and (entry.trial.merit > leader.trial.merit or place < int(arena.widening))
+    ]
     seeds = max(1 + int(arena.widening / 2), arena.lanes // _FINALISTS)
     return [
         arena.enter(entry.trial.design, "confirm", amount, entry.advice_cost, origin=entry.number)
