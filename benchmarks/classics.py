@@ -70,7 +70,7 @@ def cpu_seconds(who):
 def run(name, hosted, seed):
     env, limit = (partial(without_twin, name), gym.spec(name).max_episode_steps) if hosted else (name, None)
     own, workers = cpu_seconds(resource.RUSAGE_SELF), cpu_seconds(resource.RUSAGE_CHILDREN)
-    result = advisor.autotune(env, budget=TASKS[name][0], seed=seed, max_episode_steps=limit)
+    result = advisor.autotune(env, budget=TASKS[name][0], seed=seed, max_episode_steps=limit, out=f"{name}-{seed}")
     own, workers = cpu_seconds(resource.RUSAGE_SELF) - own, cpu_seconds(resource.RUSAGE_CHILDREN) - workers
     spent = {"seconds": result.seconds, "coordinator": own / (own + workers), "trials": len(result.records)}
     return {"value": value_of(result.policy, name), "design": str(result.design), **spent}

@@ -1,19 +1,21 @@
 """Long searches: python -m benchmarks.long_runs kills [COUNT] | flat [MINUTES] | ceiling [SECONDS]...
 
 kills: `kill -9` at random moments, each followed by `--resume`. flat: memory and folder in the course of one search.
-ceiling: the coordinator's trials a second, with 200 Dask workers that sleep through trials of so many seconds.
+ceiling: the coordinator's trials a second, with 200 Dask workers that sleep through trials of up to SECONDS.
 """
 
 import os
 import random
 import sys
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import psutil
 
 import advisor
@@ -91,7 +93,7 @@ def sleeping_stint(bench, task, trial, allowance, *_):
     return trial
 
 
-def ceiling(*lengths, seconds=int(os.environ.get("S", 90))):
+def ceiling(*lengths, seconds=75):
     options = (
         "--host",
         "127.0.0.1",
@@ -105,19 +107,26 @@ def ceiling(*lengths, seconds=int(os.environ.get("S", 90))):
     search = stages.search
 
     def timed_search(arena, study, space, starts, _amount, each):
-        began, cpu = time.monotonic(), time.process_time()
+        """Counts from when the first trials have ended until the last begins."""
+        counts = []
+
+        def count_now():
+            trials = list(arena.entries.values())
+            counts.append([time.monotonic(), time.process_time(), len(trials), sum(entry.spent for entry in trials)])
+
+        for delay in (1.5 * each + 3, seconds - each):
+            threading.Timer(delay, count_now).start()
         search(arena, study, space, starts, seconds, each)
-        took, cpu, trials = time.monotonic() - began, time.process_time() - cpu, arena.entered("search")
-        busy = sum(entry.spent for entry in trials) / LANES / (took - each / 2)  # they run dry during the last trial
+        took, cpu, trials, spent = np.subtract(counts[1], counts[0])
         print(
-            f"trials of {each:g} s: {len(trials):,} at {len(trials) / took:.1f} a second; "
-            f"{cpu / len(trials) * 1e3:.0f} ms of CPU each; workers {busy:.0%} busy; {psutil.Process().memory_info().rss / 1e6:.0f} MB"
+            f"trials of {spent / trials:.1f} s on average, with pruning: {trials / took:.1f} a second; "
+            f"{cpu / trials * 1e3:.0f} ms of CPU each; workers {spent / took / LANES:.0%} busy"
         )
         arena.stopped_early, arena.budget.total = "measured", 1.0
 
     with dask_scheduler(Path.cwd()) as (_, address), serving("dask", "worker", address, *options):
         time.sleep(5)
-        for each in map(float, lengths or (10, 1)):
+        for each in map(float, lengths or (15, 4)):
             with (
                 patch.object(cluster, "_relay", lambda _search, _version, parcel: cluster._unpack_and_run(parcel)),
                 patch.object(arena, "run_stint", sleeping_stint),

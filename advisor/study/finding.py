@@ -23,8 +23,8 @@ from advisor.study.tasks import suite_tasks
 from advisor.tasks.source import Source
 from advisor.trials.design import Design
 from advisor.trials.task import Bench, survey
-from advisor.tuning.search import nearest, suggest
 from advisor.tuning.space import SearchSpace
+from advisor.tuning.surroundings import nearest, new_study, suggest
 from advisor.tuning.workers import hire
 from knowledge_base import SHIPPED, Records
 from knowledge_base.records import CHECKPOINTS
@@ -70,8 +70,7 @@ def tune_design(_bench: Bench, start: Design, fixed: dict[str, Any], yardsticks:
     def objective(trial: optuna.Trial) -> float:
         return score(start.with_params(suggest(trial, "", start, ranges)), seed=1000 + trial.number)
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=8))
+    study = new_study(seed=0)
     study.enqueue_trial({key: nearest(span, start.params[key]) for key, span in ranges.items()})
     study.optimize(objective, n_trials=min(_TRIALS, 4 * len(ranges)))
     leaders = sorted(study.trials[1:], key=lambda trial: trial.value or 0, reverse=True)[:_FINALISTS]
@@ -98,7 +97,7 @@ def _yardsticks(records: Records) -> list[Yardstick]:
         Yardstick(
             sources[row["task"]],
             row["group"],
-            Profile(**{name: None if pd.isna(row[name]) else row[name] for name in FEATURES}),
+            Profile(**{name: row[name] for name in FEATURES}),
             row["random_return"],
             medians[row["task"]],
             bests[row["task"]],

@@ -7,6 +7,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -147,7 +148,7 @@ class Trial:
             return -np.inf
         if self.goal.objective == ONLINE:
             return self.peak
-        return (self.peak + float(np.mean([point.mean_return for point in self.curve[-2:]]))) / 2
+        return (self.peak + fmean(point.mean_return for point in self.curve[-2:])) / 2
 
     @property
     def stability(self) -> str:

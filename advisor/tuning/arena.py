@@ -1,6 +1,7 @@
 """Keeps the workers busy with trials, accounts for what they spend, and knows when to stop."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from copy import deepcopy
@@ -95,15 +96,18 @@ class Arena:
 
     def run(self, next_stint: Callable[[], Stint | None]) -> Iterator[Entry]:
         """Yield each entry as its stint ends. Under a budget of steps, that is in the order in which they began."""
+        looked = -math.inf
         while True:
             at_once = self.lanes if self.budget.by_clock else self.workers.count
             while len(self._running) < at_once and not self.stopped_early and (stint := next_stint()):
                 self._start(stint)
             if not self._running:
                 return
-            self.workers.deliver_posts()
-            self.keeper.catch_up()
             awaited = list(self._running) if self.budget.by_clock else [next(iter(self._running))]
+            if not any(future.done() for future in awaited) or time.monotonic() - looked > _LOOK_SECONDS:
+                self.workers.deliver_posts()
+                self.keeper.catch_up()
+                looked = time.monotonic()
             if done := wait(awaited, _LOOK_SECONDS, FIRST_COMPLETED).done:
                 piece, rest = self._running.pop(future := next(each for each in awaited if each in done))
                 self._take(piece, future)
@@ -138,15 +142,16 @@ class Arena:
                 if entry is not self.champion:
                     trial.learning, trial.memory, trial.latest = None, None, Score([])
                 self.keeper.finished(entry)
-            for outranked in self.by_peak()[_KEPT_POLICIES:]:
-                if outranked.finished and not outranked.keeps_policy:
+            ended = [holder for holder in self._holders if holder.finished and holder.trial.best]
+            for outranked in sorted(ended, key=_standing, reverse=True)[_KEPT_POLICIES:]:
+                if not outranked.keeps_policy:
+                    self._holders.remove(outranked)
                     outranked.trial.best = None
                     self.keeper.changed(outranked)
 
     def by_peak(self) -> list[Entry]:
         """The entries that hold a policy, best first."""
-        self._holders = [entry for entry in self._holders if entry.trial.best]
-        return sorted(self._holders, key=lambda entry: (entry.trial.peak, entry.trial.merit), reverse=True)
+        return sorted((entry for entry in self._holders if entry.trial.best), key=_standing, reverse=True)
 
     def _start(self, stint: Stint) -> None:
         longest = max(_LONGEST_SECONDS, self.cost(10 * self.validation_steps))
@@ -201,3 +206,7 @@ class Arena:
         random = Score(self.task.random_returns)
         learned = random.mean_return is not None and self._best > random.mean_return + random.standard_error
         return learned and self._left_at_best - self.budget.left >= patience
+
+
+def _standing(entry: Entry) -> tuple[float, float]:
+    return entry.trial.peak, entry.trial.merit

@@ -34,7 +34,7 @@ class Cluster(Executor):
         except ImportError:
             raise InputError('--scheduler needs Dask. Install it with: pip install "distributed"') from None
         warnings.filterwarnings("ignore", "Sending large graph")  # a trial carries its weights
-        self._address, self._search = address, uuid.uuid4().hex
+        self._address, self._search, self._version = address, uuid.uuid4().hex, importlib.metadata.version(_PACKAGE)
         with self._reaching("cannot be reached"):
             self._client = distributed.Client(address, timeout=_ANSWER_SECONDS, set_as_default=False)
         try:
@@ -72,12 +72,11 @@ class Cluster(Executor):
         with self._reaching("has no workers"):
             self._client.wait_for_workers(1, timeout=_ANSWER_SECONDS)
             self._threads: dict[str, int] = self._client.nthreads()
-        ours, version = importlib.metadata.version(_PACKAGE), importlib.metadata.version
-        versions = self._client.run(version, _PACKAGE, on_error="return")
+        versions = self._client.run(importlib.metadata.version, _PACKAGE, on_error="return")
         with self._reaching(f"lacks {_PACKAGE}"):
-            versions[self._address] = self._client.run_on_scheduler(version, _PACKAGE)
+            versions[self._address] = self._client.run_on_scheduler(importlib.metadata.version, _PACKAGE)
         for place, theirs in versions.items():
-            _require_version(place, theirs if isinstance(theirs, str) else "no version", ours)
+            _require_version(place, theirs if isinstance(theirs, str) else "no version", self._version)
 
     @contextmanager
     def _reaching(self, trouble: str) -> Iterator[None]:
@@ -97,7 +96,7 @@ class Cluster(Executor):
         future.add_done_callback(self._pending.discard)
         executor = self._client.get_executor(pure=False, workers=workers, allow_other_workers=bool(workers))
         with self._reaching("was lost"):
-            relayed = executor.submit(_relay, self._search, importlib.metadata.version(_PACKAGE), parcel)
+            relayed = executor.submit(_relay, self._search, self._version, parcel)
         relayed.add_done_callback(lambda _: self._settle(future, relayed))
         return future
 
