@@ -15,10 +15,9 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Regenerates the shipped knowledge base. A stopped run goes on where it was.
+# Runs what the shipped knowledge base lacks. Delete knowledge_base/data first to regenerate it all.
 knowledge: install
-	$(BIN)/advisor benchmark --out build/knowledge
-	mv build/knowledge/*.parquet knowledge_base/data/
+	$(BIN)/advisor benchmark --out knowledge_base/data
 	$(BIN)/python docs/tables.py
 
 peers: install

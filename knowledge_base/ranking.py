@@ -1,7 +1,7 @@
 """A forest finds the known tasks that are like a new one. A design's prediction is its record on those."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,8 @@ class Prediction:
 
 class Ranker:
     def __init__(self, records: Records) -> None:
-        self.records = records
+        has_runs = records.tasks["task"].isin(records.runs["task"])  # a benchmark may have stopped before some
+        self.records = records = replace(records, tasks=records.tasks[has_runs])
         self._scores = score_runs(records)
         self._column = {design: column for column, design in enumerate(records.designs["design"])}
         self._families = records.tasks["family"].to_numpy()

@@ -1,6 +1,8 @@
-"""Three Parquet tables of facts: tasks, designs and runs."""
+"""Three Parquet tables of facts: tasks, designs and runs. Runs that are not yet in their table lie in shards."""
 
 import os
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,12 +13,14 @@ FORMAT = 1
 SHIPPED = Path(__file__).parent / "data"
 CHECKPOINTS = [2**power for power in range(8, 21)]  # the steps at which every curve is measured
 
-# The last one is written last, so a task is listed only once its runs are safe.
+_SHARDS = "shards"
+_RUN_KEY = ["task", "design", "seed"]
 _COLUMNS = {
     "designs": ["design", "learner", "approximator", "params", "revision"],
-    "runs": ["task", "design", "seed", "returns", "diverged", "seconds_per_step"],
+    "runs": [*_RUN_KEY, "returns", "diverged", "seconds_per_step"],
     "tasks": ["task", "family", "group", "random_return", "optimal_return"],  # then the profile
 }
+_DEFAULTS: dict[str, dict[str, float | str]] = {"runs": {"effort": 1.0}, "tasks": {"code": ""}}
 
 
 class KnowledgeError(ValueError):
@@ -31,28 +35,53 @@ class Records:
 
     @classmethod
     def read(cls, folder: Path) -> "Records":
-        designs, runs, tasks = (_read_table(folder / f"{name}.parquet", _COLUMNS[name]) for name in _COLUMNS)
-        return cls(designs, runs[runs["task"].isin(tasks["task"])], tasks)
+        """In one order, so that a model does not depend on which worker finished first."""
+        designs, runs, tasks = (_read_table(folder / f"{name}.parquet", name) for name in _COLUMNS)
+        shards = [_read_table(path, "runs") for path in sorted((folder / _SHARDS).glob("*.parquet"))]
+        runs = _stacked([runs, *shards]).drop_duplicates(_RUN_KEY, keep="last")
+        runs = runs[runs["task"].isin(tasks["task"]) & runs["design"].isin(designs["design"])]
+        return cls(designs, runs.sort_values(_RUN_KEY, ignore_index=True), tasks.sort_values("task", ignore_index=True))
+
+    @classmethod
+    def without_runs(cls, designs: pd.DataFrame, tasks: pd.DataFrame) -> "Records":
+        return cls(designs, pd.DataFrame(columns=[*_COLUMNS["runs"], *_DEFAULTS["runs"]]), tasks)
 
     def write(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
+        """In place of all that the folder holds, its shards too."""
         for name in _COLUMNS:
-            table, draft = getattr(self, name).copy(), folder / f".{name}.{os.getpid()}"
-            table.attrs = {"format": FORMAT}
-            table.to_parquet(draft, index=False, compression="zstd")
-            draft.replace(folder / f"{name}.parquet")
+            _write_table(folder / f"{name}.parquet", getattr(self, name))
+        for shard in (folder / _SHARDS).glob("*"):
+            shard.unlink()
+        with suppress(FileNotFoundError):
+            (folder / _SHARDS).rmdir()
 
     def __add__(self, newer: "Records") -> "Records":
-        """Where both hold a task, the newer records of it replace the older."""
-        runs = self.runs[~self.runs["task"].isin(newer.tasks["task"])]
+        """Where both hold runs of a task, the newer replace the older."""
         return Records(
             pd.concat([self.designs, newer.designs]).drop_duplicates("design", keep="last", ignore_index=True),
-            pd.concat([runs, newer.runs], ignore_index=True),
+            _stacked([self.runs[~self.runs["task"].isin(newer.runs["task"])], newer.runs]),
             pd.concat([self.tasks, newer.tasks]).drop_duplicates("task", keep="last", ignore_index=True),
         )
 
 
-def _read_table(path: Path, columns: list[str]) -> pd.DataFrame:
+def add_shard(folder: Path, runs: pd.DataFrame) -> None:
+    _write_table(folder / _SHARDS / f"{time.time_ns()}.parquet", runs)
+
+
+def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """An empty table has no types, and would take the others' away."""
+    return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
+
+
+def _write_table(path: Path, table: pd.DataFrame) -> None:
+    table, draft = table.copy(), path.with_name(f".{path.name}.{os.getpid()}.draft")
+    table.attrs = {"format": FORMAT}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    table.to_parquet(draft, index=False, compression="zstd")
+    draft.replace(path)
+
+
+def _read_table(path: Path, name: str) -> pd.DataFrame:
     try:
         table = pd.read_parquet(path)
     except FileNotFoundError:
@@ -62,6 +91,6 @@ def _read_table(path: Path, columns: list[str]) -> pd.DataFrame:
     found = table.attrs.pop("format", None)
     if found != FORMAT:
         raise KnowledgeError(f"{path} has format {found}, and this version of rl-advisor reads format {FORMAT}.")
-    if missing := set(columns) - set(table.columns):
+    if missing := set(_COLUMNS[name]) - set(table.columns):
         raise KnowledgeError(f"{path} is damaged: it lacks {', '.join(sorted(missing))}.")
-    return table
+    return table.assign(**{column: value for column, value in _DEFAULTS.get(name, {}).items() if column not in table})

@@ -1,5 +1,7 @@
 """Thin layers over the API. The environment always runs in a worker, where its crash can be reported."""
 
+import time
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -202,6 +204,8 @@ def benchmark(
         Path, Option(help="Folder for the records. A stopped run goes on where it was.", show_default=False)
     ],
     env: options.Envs = None,
+    seeds: Annotated[int, Option(min=1, help="Runs of each design on each task.")] = 1,
+    effort: Annotated[float, Option(min=0.01, help="A factor on the CPU time of each run.")] = 1.0,
     workers: options.WorkerCount = None,
     scheduler: options.Scheduler = None,
     env_kwargs: options.EnvKwargs = None,
@@ -219,15 +223,17 @@ def benchmark(
     from advisor.tuning.workers import hire
 
     sources = [find(name, assignments(env_kwargs), max_episode_steps, step_timeout) for name in env or ()]
-    sources, done = sources or suite_tasks(), 0
-    with claimed(out), hire(workers, scheduler) as pool, progress_bar(lambda: done / len(sources)) as announce:
+    sources, done, began = sources or suite_tasks(), 0.0, 0.0
+    with claimed(out), hire(workers, scheduler) as pool, progress_bar(lambda: done) as announce:
 
-        def count_task() -> None:
-            nonlocal done
-            done += 1
-            announce(f"{done} of {len(sources)} tasks")
+        def show_time_left(share: float) -> None:
+            nonlocal done, began
+            done, began = share, began or time.monotonic()
+            if share:
+                announce(f"{timedelta(seconds=round((time.monotonic() - began) * (1 - share) / share))} left")
 
-        records = benchmark(pool, sources, designs(), out, count_task)
+        announce("probing")
+        records = benchmark(pool, sources, designs(), out, seeds, effort, show_time_left)
     counts = {name: len(table) for name, table in vars(records).items()}
     if as_json:
         print_json(counts | {"out": str(out)})

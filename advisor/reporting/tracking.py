@@ -40,12 +40,11 @@ class Tracker:
             os.environ.setdefault(name, value)
         self._store, self._env, self._identity, self._round, self._settings = store, env, identity, str(round), settings
         self._writes: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._has_tried, self._closing = threading.Event(), threading.Event()
+        self._has_tried, self._closing, self._has_ended = (threading.Event() for _ in range(3))
         self._error: Exception | None = None
         self._run_id: str | None = None
         self._writes.put(lambda: None)
-        self._thread = threading.Thread(target=self._write_all, name="mlflow", daemon=True)
-        self._thread.start()
+        threading.Thread(target=self._write_all, name="mlflow", daemon=True).start()
 
     def require_open(self) -> None:
         """A server that refuses us is reported before the work. A local store takes seconds, and starts beside it."""
@@ -62,44 +61,58 @@ class Tracker:
         self._writes.put(partial(self._log_result, result, status))
         self._writes.put(None)
         self._closing.set()
-        self._thread.join(1)
-        while self._thread.is_alive() and self._store.answers():
-            self._thread.join(1)
+        try:
+            self._wait()
+        except KeyboardInterrupt:
+            logging.getLogger("advisor").warning("Closing the MLflow runs. Ctrl-C again leaves them open.")
+            self._wait()
+            raise
         if self._run_id:
             result.tracking_uri, result.run_id = str(self._store), self._run_id
-        if self._error or self._thread.is_alive():
+        if self._error or not self._has_ended.is_set():
             result.notes.append(
                 self._trouble() + " No trial is lost, and --resume uploads what is missing." * bool(result.folder)
             )
+
+    def _wait(self) -> None:
+        while not self._has_ended.wait(1) and self._store.answers():
+            pass
 
     def _trouble(self) -> str:
         cause = (str(self._error) or repr(self._error)).splitlines()[0][:200] if self._error else "it does not answer"
         return self._store.without_password(f"MLflow could not write to {self._store}: {cause.rstrip('.')}.")
 
     def _write_all(self) -> None:
-        connected, pause = False, _FIRST_PAUSE_SECONDS
-        for write in iter(self._writes.get, None):
-            while True:
-                is_last_try = self._closing.is_set() and not connected
-                try:
-                    if not connected:
-                        self._connect()
-                    write()
-                except Exception as error:
-                    is_news, self._error, connected = self._error is None, error, False
-                    if is_last_try:
-                        with suppress(Exception):
-                            self._client.set_terminated(self._run_id or "", FAILED)
-                        return
-                    if is_news and (self._has_tried.is_set() or not self._store.is_remote):
-                        logging.getLogger("advisor").warning("%s The search goes on.", self._trouble())
-                    self._has_tried.set()
-                    self._closing.wait(pause)
-                    pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-                else:
-                    self._error, connected, pause = None, True, _FIRST_PAUSE_SECONDS
-                    self._has_tried.set()
-                    break
+        try:
+            if not all(map(self._persist, iter(self._writes.get, None))):
+                with suppress(Exception):
+                    self._client.set_terminated(self._run_id or "", FAILED)
+        finally:
+            self._has_ended.set()
+
+    def _persist(self, write: Callable[[], None]) -> bool:
+        """Try until it works, or until a fresh start has failed after the search is over."""
+        pause = _FIRST_PAUSE_SECONDS
+        while True:
+            connects = self._error is not None or self._run_id is None
+            is_last_try = connects and self._closing.is_set()
+            try:
+                if connects:
+                    self._connect()
+                write()
+            except Exception as error:
+                is_news, self._error = self._error is None, error
+                if is_last_try:
+                    return False
+                if is_news and not self._closing.is_set() and (self._has_tried.is_set() or not self._store.is_remote):
+                    logging.getLogger("advisor").warning("%s The search goes on.", self._trouble())
+            else:
+                self._error = None
+                return True
+            finally:
+                self._has_tried.set()
+            self._closing.wait(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
     def _connect(self) -> None:
         from mlflow import MlflowClient

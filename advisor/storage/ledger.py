@@ -87,38 +87,51 @@ class FolderLedger(Ledger):
         return self._progress.outcome is not None
 
     def restore(self) -> None:
-        """Begins a new round if the search was finished and its budget has grown."""
+        """Begins a new round if the search was finished and its budget has grown, or if no open trial can be read."""
         arena, progress, log = self.arena, self._progress, self._folder / TRIALS_FILE
         self.records, end = trial_log.read(log) if log.exists() else ([], 0)
+        entries, spent, has_losses = self._read_entries()
+        for entry in entries:
+            entry.trial.goal, entry.trial.random_return = arena.goal, arena.task.random_return
+            Ledger.changed(self, arena.admit(entry))
+        arena.next_number = max(arena.next_number, progress.next_number)
+        arena.champion = next((entry for entry in entries if entry.number == progress.winner), None)
+        arena.plan.round, arena.plan.decisions = progress.round, progress.decisions
+        arena.stopped_early = progress.stopped_early
+        arena.budget.carry_on(progress.spent if self.is_concluded else spent)
+        if log.exists():
+            os.truncate(log, end)
+        for entry in entries:
+            if entry.trial.steps and not entry.trial.learning:  # it was finished, but its record is missing
+                arena.finish(entry)
+        if self.is_concluded and arena.budget.total > progress.budget:
+            self._extend()
+        elif has_losses and not self.is_concluded:
+            self._set_result_aside()  # its policy may be better than any that is left
+            if all(entry.finished for entry in entries):
+                self._begin_round()
+        if not self.is_concluded:
+            for name in (DESIGN_FILE, RESULT_FILE):  # they would soon describe another policy
+                (self._folder / name).unlink(missing_ok=True)
+
+    def _read_entries(self) -> tuple[list[Entry], list[float], bool]:
+        """Also the most seconds and steps that any file says were spent, and whether a checkpoint is lost."""
         entries = {record["number"]: trial_log.entry_of(record) for record in self.records}
-        spent = [progress.spent, *(record["accounts"]["search_spent"] for record in self.records)]
+        spent = [self._progress.spent, *(record["accounts"]["search_spent"] for record in self.records)]
+        lost = []
         for path in (self._folder / CHECKPOINTS).glob("*.npz"):
-            if found := checkpoints.read(path, arena.task, arena.goal):
-                entries[found[0].number] = _merged(entries.get(found[0].number), found[0], progress.winner)
+            if found := checkpoints.read(path, self.arena.task, self.arena.goal):
+                entries[found[0].number] = _merged(entries.get(found[0].number), found[0], self._progress.winner)
                 self._on_disk.add(found[0].number)
                 spent.append(found[1])
             else:
-                self.notes.append(f"{path} is damaged or from another release, so its unfinished training is lost.")
-        for number in sorted(entries):
-            entries[number].trial.goal, entries[number].trial.random_return = arena.goal, arena.task.random_return
-            Ledger.changed(self, arena.admit(entries[number]))
-        self._saved_best = self.best if progress.outcome is not None else None
-        arena.next_number, arena.champion = max(arena.next_number, progress.next_number), entries.get(progress.winner)
-        arena.plan.round, arena.plan.decisions = progress.round, progress.decisions
-        arena.stopped_early = progress.stopped_early
-        arena.budget.carry_on(
-            progress.spent if progress.outcome is not None else tuple(map(max, zip(*spent, strict=True)))
-        )
-        if log.exists():
-            os.truncate(log, end)
-        for entry in entries.values():
-            if entry.trial.steps and not entry.trial.learning:  # it was finished, but its record is missing
-                arena.finish(entry)
-        if progress.outcome is not None and arena.budget.total > progress.budget:
-            self._extend()
-        if progress.outcome is None:
-            for name in (DESIGN_FILE, RESULT_FILE):  # they would soon describe another policy
-                (self._folder / name).unlink(missing_ok=True)
+                lost.append(str(path))
+        if lost:
+            names = ", ".join(lost[:3]) + ", ..." * (len(lost) > 3)
+            self.notes.append(
+                f"Some training could not go on, its file being damaged or from another release: {names}."
+            )
+        return [entries[number] for number in sorted(entries)], list(map(max, zip(*spent, strict=True))), bool(lost)
 
     def earlier_outcome(self) -> Outcome | None:
         if not (data := self._progress.outcome):
@@ -196,7 +209,7 @@ class FolderLedger(Ledger):
         return [record_of(e, self.arena.budget) for e in latest.values() if e.trial.steps and not e.finished]
 
     def _extend(self) -> None:
-        arena, progress = self.arena, self._progress
+        arena = self.arena
         if arena.budget.left < _LEAST_EXTENSION * arena.budget.total:
             raise InputError(
                 "That adds too little to the finished search. The budget is the total: raise it by a quarter."
@@ -206,8 +219,14 @@ class FolderLedger(Ledger):
         if arena.champion and not arena.champion.trial.best:
             arena.champion.trial.best, arena.champion.keeps_policy = load(self._folder / POLICY_FILE), True
             self.changed(arena.admit(arena.champion))
-        copy_result(self._folder, self._folder / f"round-{progress.round}")
-        arena.plan.round, arena.stopped_early, progress.outcome = progress.round + 1, None, None
+        self._set_result_aside()
+        self._begin_round()
+
+    def _set_result_aside(self) -> None:
+        copy_result(self._folder, self._folder / f"round-{self._progress.round}")
+
+    def _begin_round(self) -> None:
+        self.arena.plan.round, self.arena.stopped_early, self._progress.outcome = self._progress.round + 1, None, None
         self.decided()
 
     def _add(self, record: Record) -> None:

@@ -17,7 +17,7 @@ import pandas as pd
 
 from advisor.files import replacing
 from advisor.study.benchmark import task_name
-from advisor.study.runs import run_design, seconds_for
+from advisor.study.runs import can_run, run_design, seconds_for
 from advisor.study.seeds import SEEDS, SET_ASIDE
 from advisor.study.tasks import suite_tasks
 from advisor.tasks.source import Source
@@ -27,7 +27,6 @@ from advisor.tuning.space import SearchSpace
 from advisor.tuning.surroundings import nearest, new_study, suggest
 from advisor.tuning.workers import hire
 from knowledge_base import SHIPPED, Records
-from knowledge_base.records import CHECKPOINTS
 from metafeatures import FEATURES, Profile
 
 FOUND = Path(__file__).with_name("found.json")
@@ -60,7 +59,7 @@ def tune_design(_bench: Bench, start: Design, fixed: dict[str, Any], yardsticks:
     ranges = {key: span for yardstick in yardsticks for key, span in space.ranges(start, yardstick.profile).items()}
 
     def score(design: Design, seed: int) -> float:
-        if any(design.objection(yardstick.profile, CHECKPOINTS[-1]) for yardstick in yardsticks):
+        if not all(can_run(design, yardstick.profile) for yardstick in yardsticks):
             return -1.0
         runs = [run_design(bench, task, design, seed) for bench, task in zip(benches, tasks, strict=True)]
         return float(
@@ -113,11 +112,7 @@ def _share_out(yardsticks: list[Yardstick]) -> dict[str, list[Yardstick]]:
     for name, seed in SEEDS.items():
         design, rng = seed.design, np.random.default_rng(zlib.crc32(name.encode()))
         shuffled = [yardsticks[place] for place in rng.permutation(len(yardsticks))]
-        able = [
-            each
-            for each in shuffled
-            if design.is_offered(each.profile) and not design.objection(each.profile, CHECKPOINTS[-1])
-        ]
+        able = [each for each in shuffled if can_run(design, each.profile)]
         by_group = sorted({each.group: each for each in able}.values(), key=lambda y: used[design.pair, y.group])
         shares[name] = by_group[: min(_GROUPS, max(1, len(by_group) // 2))]
         used.update((design.pair, each.group) for each in shares[name])

@@ -1,7 +1,7 @@
-"""A worker's side of the benchmark: all designs on one task."""
+"""A worker's side of the benchmark."""
 
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,29 +11,64 @@ from advisor.trials.design import Design
 from advisor.trials.task import Bench, Task, survey
 from advisor.trials.trial import TRIAL, VALIDATION, Trial, derive_seed
 from knowledge_base.records import CHECKPOINTS
-from metafeatures import Allowance
+from metafeatures import Allowance, Profile
 from metafeatures.walking import random_walk
 
-# The CPU seconds within which a curve's last checkpoint lies. Networks and fits need longer.
-_EFFORT, _BATCH_EFFORT, _MINIBATCH_EFFORT = 0.24, 0.4, 1.0
+# The CPU seconds within which a curve's last checkpoint lies, at an effort of 1. Networks and fits need longer.
+_SECONDS, _BATCH_SECONDS, _MINIBATCH_SECONDS = 0.24, 0.4, 1.0
 _HOSTED_EXTRA_SECONDS = 1.5
 _EPISODES, _VALIDATION_STEPS = 30, 3_000
 
 
-def run_task(bench: Bench, designs: dict[str, Design]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    task = survey(bench, seed=0)
-    runs = [
-        {"design": name, "seed": 0, **run_design(bench, task, design, 0)}
-        for name, design in designs.items()
-        if not design.objection(task.profile, CHECKPOINTS[-1]) and design.is_offered(task.profile)
-    ]
-    optimum = bench.dynamics.optimum(task.limit) if bench.dynamics and bench.dynamics.optimum else None
-    return {"random_return": _random_return(bench, task), "optimal_return": optimum, **task.profile.values()}, runs
+class Run(NamedTuple):
+    name: str
+    design: Design
+    seed: int
+    effort: float
 
 
-def seconds_for(design: Design) -> float:
+def can_run(design: Design, profile: Profile) -> bool:
+    return design.is_offered(profile) and not design.objection(profile, CHECKPOINTS[-1])
+
+
+def seconds_for(design: Design, task: Task | None = None, effort: float = 1.0) -> float:
     learner = LEARNERS[design.learner]
-    return _MINIBATCH_EFFORT if "minibatch" in learner.needs else _BATCH_EFFORT if learner.refit else _EFFORT
+    own = _MINIBATCH_SECONDS if "minibatch" in learner.needs else _BATCH_SECONDS if learner.refit else _SECONDS
+    return effort * (own + _HOSTED_EXTRA_SECONDS * bool(task and not task.compiled))
+
+
+def measure_task(bench: Bench) -> tuple[Task, dict[str, Any]]:
+    task = survey(bench, seed=0)
+    optimum = bench.dynamics.optimum(task.limit) if bench.dynamics and bench.dynamics.optimum else None
+    return task, {"random_return": _random_return(bench, task), "optimal_return": optimum, **task.profile.values()}
+
+
+def run_all(bench: Bench, task: Task, runs: list[Run]) -> list[dict[str, Any]]:
+    return [
+        {"design": name, "seed": seed, "effort": effort, **run_design(bench, task, design, seed, effort)}
+        for name, design, seed, effort in runs
+    ]
+
+
+def run_design(bench: Bench, task: Task, design: Design, seed: int, effort: float = 1.0) -> dict[str, Any]:
+    trial, cpu = Trial(design, derive_seed(seed, TRIAL), planned_steps=2**16), 0.0
+    for checkpoint in CHECKPOINTS:
+        started = time.process_time()
+        trial.train(bench, task, Allowance(checkpoint - trial.steps))
+        cpu += time.process_time() - started
+        if trial.diverged:
+            break
+        validation = Allowance(max(_VALIDATION_STEPS, 4 * task.limit))
+        trial.validate(bench, task, trial.policy(task), derive_seed(seed, VALIDATION), _EPISODES, validation)
+        if 2 * cpu > seconds_for(design, task, effort):
+            break
+    own_cost = trial.train_seconds / trial.steps
+    return {
+        "returns": [point.mean_return for point in trial.curve],
+        "diverged": trial.diverged,
+        "stability": trial.stability,
+        "seconds_per_step": max(own_cost - task.step_seconds, own_cost / 50),
+    }
 
 
 def _random_return(bench: Bench, task: Task) -> float:
@@ -42,33 +77,3 @@ def _random_return(bench: Bench, task: Task) -> float:
     for _ in range(3):
         returns += [episode.total_reward for episode in random_walk(probe, rng, allowance, thorough=False).ended]
     return float(np.mean(returns)) if returns else 0.0
-
-
-def run_design(bench: Bench, task: Task, design: Design, seed: int) -> dict[str, Any]:
-    trial = Trial(design, derive_seed(seed, TRIAL), planned_steps=2**16)
-    seconds = seconds_for(design) + (0 if task.compiled else _HOSTED_EXTRA_SECONDS)
-    cpu = 0.0
-    for checkpoint in CHECKPOINTS:
-        started = time.process_time()
-        trial.train(bench, task, Allowance(checkpoint - trial.steps))
-        cpu += time.process_time() - started
-        if trial.diverged:
-            break
-        trial.validate(
-            bench,
-            task,
-            trial.policy(task),
-            derive_seed(seed, VALIDATION),
-            _EPISODES,
-            Allowance(max(_VALIDATION_STEPS, 4 * task.limit)),
-        )
-        if 2 * cpu > seconds:
-            break
-    own_cost = trial.train_seconds / trial.steps
-    returns = [point.mean_return for point in trial.curve]
-    return {
-        "returns": returns,
-        "diverged": trial.diverged,
-        "stability": trial.stability,
-        "seconds_per_step": max(own_cost - task.step_seconds, own_cost / 50),
-    }

@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import re
 import sys
+import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import PathFinder
@@ -32,19 +33,16 @@ def own_files(target: Any) -> dict[Path, Path]:
 
 
 def code_digests(target: Any) -> dict[str, str]:
-    """By name. Comments and layout do not count, nor does the rest of a script that passes an object."""
-    if isinstance(target, str | EnvSpec):
-        texts = {
-            file.relative_to(root).as_posix(): ast.unparse(_parsed(file)) for file, root in own_files(target).items()
-        }
+    """By name. Comments and layout do not count, nor does the script around an object, nor a lambda."""
+    target, texts = target.entry_point if isinstance(target, EnvSpec) else target, {}
+    if isinstance(target, str):
+        for file, root in own_files(target).items():
+            texts[file.relative_to(root).as_posix()] = ast.unparse(_parsed(file))
     else:
-        texts = {}
         for defined in _definitions(target):
             with suppress(OSError, TypeError, SyntaxError):
-                if not _is_installed(Path(inspect.getfile(defined))):
-                    texts[defined.__name__] = ast.unparse(
-                        ast.parse(inspect.cleandoc(f"\n{inspect.getsource(defined)}"))
-                    )
+                if defined.__name__ != "<lambda>" and not _is_installed(Path(inspect.getfile(defined))):
+                    texts[defined.__name__] = ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(defined))))
     return {name: hashlib.sha256(text.encode()).hexdigest()[:16] for name, text in texts.items()}
 
 
@@ -73,7 +71,7 @@ def _module_files(module: str) -> Iterator[tuple[Path, Path]]:
 
 
 def _definitions(target: Any) -> list[Any]:
-    """The classes and functions behind an object."""
+    """The classes and functions behind an object, or a lambda's line."""
     target = getattr(target, "func", target)
     if inspect.isroutine(target):
         return [target]

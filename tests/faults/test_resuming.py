@@ -242,3 +242,16 @@ def test_a_write_that_fails_in_mid_search_is_named_and_the_search_can_go_on():
 def test_a_fingerprint_holds_play_under_either_kind_of_budget(limits):
     fingerprint, steps = take_fingerprint(opened("CartPole")[0], *limits)
     assert (len(fingerprint.play), steps) == (100, 200)
+
+
+def test_a_search_goes_on_under_another_release(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(advisor.Interrupted) as stop:
+        patch.setattr("advisor.tuning.stages.confirm", interrupt)
+        search()
+    monkeypatch.setattr(checkpoints, "_RELEASE", "99")
+    result = search()
+    assert "another release" in result.notes[0] and result.score.episodes and result.env_steps > 2_500_000
+    assert advisor.load("out/round-1/policy.npz").recipe == stop.value.result.policy.recipe

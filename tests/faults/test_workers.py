@@ -112,7 +112,12 @@ def test_a_cluster(cluster, undisturbed):
             workers.call(source, lambda _: os.kill(os.getpid(), signal.SIGKILL))
     until(lambda: not workers_of(dask), 30)
 
-    assert command_json("benchmark", "--env", "advisor/Bandit", "--out", "records", "--scheduler", address)["runs"] > 5
+    assert (
+        command_json(
+            "benchmark", "--env", "advisor/Bandit", "--effort", 0.05, "--out", "records", "--scheduler", address
+        )["runs"]
+        > 5
+    )
 
 
 def test_a_cluster_that_is_not_ready_is_named(tmp_path):

@@ -108,7 +108,10 @@ def test_half_of_the_suite_is_like_users_tasks():
 
 def test_users_records_join_the_shipped_ones():
     env = "advisor/GridWorld-v0"
-    assert command_json("benchmark", "--env", env, "--env-kwargs", "size=4", "--out", "mine")["tasks"] == 1
+    assert (
+        command_json("benchmark", "--env", env, "--env-kwargs", "size=4", "--effort", 0.3, "--out", "mine")["tasks"]
+        == 1
+    )
     ranking = advisor.recommend(env, env_kwargs={"size": 4}, knowledge="mine")
     assert ranking[0].score > 0.9
     json.dumps([advice.to_data() for advice in ranking], allow_nan=False)

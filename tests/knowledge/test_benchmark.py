@@ -1,0 +1,74 @@
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import advisor
+from advisor import Design, InputError
+from advisor.learners import LEARNERS
+from advisor.study import benchmark as module
+from advisor.study.finding import Yardstick, _share_out, _yardsticks, tune_design
+from advisor.study.seeds import SEEDS, SET_ASIDE
+from advisor.tasks.source import find
+from advisor.tuning.workers import Workers
+from knowledge_base import SHIPPED, Records
+
+DESIGNS = [Design("sarsa", "table"), Design("q-learning", "table")]
+
+
+def benchmark(envs=("advisor/Chain", "advisor/Cliff"), seeds=1, effort=0.02, **options):
+    with Workers(0) as workers:
+        return module.benchmark(workers, list(map(find, envs)), DESIGNS, Path("records"), seeds, effort, **options)
+
+
+def kept(before, after):
+    """How many runs were not made again."""
+    return len(before.runs.merge(after.runs, on=["task", "design", "seed", "seconds_per_step"]))
+
+
+def test_only_what_is_missing_or_revised_is_run(monkeypatch):
+    first, wider = benchmark(), benchmark(seeds=2)
+    assert (len(first.runs), len(wider.runs), kept(first, wider)) == (4, 8, 4)
+    monkeypatch.setitem(LEARNERS, "sarsa", replace(LEARNERS["sarsa"], revision=99))
+    revised = benchmark(["advisor/Chain"], seeds=2)
+    assert (len(revised.runs), len(revised.designs), kept(wider, revised)) == (8, 3, 6)
+    assert kept(revised, benchmark(["advisor/Chain"], effort=0.03)) == 6
+    assert sorted(path.name for path in Path("records").glob("[!.]*")) == [
+        "designs.parquet",
+        "runs.parquet",
+        "tasks.parquet",
+    ]
+
+
+def test_a_benchmark_that_was_killed_keeps_its_shards(monkeypatch):
+    def kill(share):
+        if share:
+            patch.setattr(Records, "write", lambda *_: None)
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        benchmark(on_progress=kill)
+    partial = Records.read(Path("records"))
+    assert len(partial.runs) == 2 and advisor.recommend("FrozenLake", knowledge="records")
+    assert kept(partial, whole := benchmark()) == 2 and len(whole.runs) == 4
+
+
+def test_runs_from_before_and_after_a_change_of_code_are_not_mixed():
+    Path("mine.py").write_text("import gymnasium\ndef make(): return gymnasium.make('FrozenLake-v1')\n")
+    benchmark(["mine.py:make"])
+    Path("mine.py").write_text("import gymnasium\ndef make(): return gymnasium.make('FrozenLake8x8-v1')\n")
+    with pytest.raises(InputError, match=r"code of mine\.py:make has changed"):
+        benchmark(["mine.py:make"])
+
+
+def test_tuning_mends_a_design_that_starts_badly():
+    yardstick = Yardstick(find("MountainCar"), "car", advisor.probe("MountainCar"), -200, -150, -100)
+    fixed = {"tilings": 8, "resolution": 8, "gamma": 1.0, "lambda": 0.9, "epsilon": 0.0}
+    found = tune_design(None, Design("sarsa", "tiles", fixed | {"alpha": 1e-6}), fixed, [yardstick])
+    assert found["params"]["alpha"] > 1e-3 and found["scores"]["found"] > found["scores"]["start"] + 0.3
+
+
+def test_no_design_is_tuned_on_a_group_that_is_set_aside():
+    shares = _share_out(_yardsticks(Records.read(SHIPPED)))
+    assert shares.keys() == SEEDS.keys() and all(shares.values())
+    assert {yardstick.group for share in shares.values() for yardstick in share}.isdisjoint(SET_ASIDE)
