@@ -151,8 +151,10 @@ class FolderLedger(Ledger):
         self._unsaved[entry.number] = entry, self._unsaved.get(entry.number, (entry, time.monotonic()))[1]
 
     def finished(self, entry: Entry) -> None:
-        super().finished(entry)
         self.changed(entry)
+        if entry.keeps_policy or (self.best and self.best.number == entry.number):
+            self._save(entry.number)  # first, since a resumed search will count on its policy
+        super().finished(entry)
 
     def decided(self) -> None:
         """A decision names trials, so each needs a file first."""

@@ -25,7 +25,7 @@ _REFITTED: dict[str, Any] = {"iterations": 10, "buffer_size": 200_000}
 
 SEEDS = {
     "sarsa, table": _seed("sarsa", "table"),
-    "sarsa, table, history": _seed("sarsa", "table", history=4),
+    "sarsa, table, history": _seed("sarsa", "table", history=2),
     "expected-sarsa, table, averaging": _seed("expected-sarsa", "table", step_size="averaging"),
     "q-learning, table": _seed("q-learning", "table"),
     "q-learning, table, optimistic": _seed("q-learning", "table", exploration="optimistic"),

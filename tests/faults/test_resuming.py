@@ -119,7 +119,7 @@ def test_a_search_survives_a_kill_after_any_write(monkeypatch, objective):
                 before = logged()
     numbers, stages = zip(*((trial["number"], trial["stage"]) for trial in logged()), strict=True)
     assert life > 5 and len(numbers) == len(set(numbers)) == len(result.trials)
-    assert {"race", "search", "confirm"} <= set(stages) and len(result.study.trials) == stages.count("search")
+    assert {"race", "search"} <= set(stages) and len(result.study.trials) == stages.count("search")
     assert result.score.episodes and len(list(Path("out/checkpoints").iterdir())) == 1
     assert_rebuilds()
 

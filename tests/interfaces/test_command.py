@@ -31,7 +31,7 @@ def test_the_main_job():
         == len(Path(result["policy"]).with_name("trials.jsonl").read_text().splitlines())
     )
     assert {run.info.status for run in [parent, *children]} == {"FINISHED"}
-    assert {run.data.tags["stage"] for run in children} == {"race", "search", "confirm"}
+    assert {run.data.tags["stage"] for run in children} >= {"race", "search"}
     assert len({str(run.data.params) for run in children}) == len(children)
     assert len(client.get_metric_history(children[0].info.run_id, "mean_return")) > 1
     assert (parent.data.metrics["entropy"], parent.data.params["learner"]) == (0, result["best"]["learner"])

@@ -111,3 +111,18 @@ def test_a_larger_budget_widens_the_field_and_its_networks():
         arena = Arena(SimpleNamespace(present=2), None, task, Budget(seconds), Goal(), 0)
         fields.append([max(advice.params.get("net_arch", [0])) for advice in entrants(arena, ranking, space)])
     assert len(fields[0]) < len(fields[1]) and max(fields[0]) < max(fields[1])
+
+
+def test_a_design_that_the_search_finds_better_is_confirmed_on_a_fresh_seed():
+    params = {"alpha": "0.0001..0.5", "tilings": 8, "resolution": "2..12"}
+    result = advisor.autotune(
+        "MountainCar", steps=30_000_000, learner="sarsa", approximator="tiles", params=params, workers=2, track=False
+    )
+    trials = result.trials.set_index("number")
+    fresh = trials.query("stage == 'confirm'")
+    searched = trials.loc[fresh["origin"]]
+    assert (
+        len(fresh)
+        and list(fresh["alpha"]) == list(searched["alpha"])
+        and set(fresh["seed"]).isdisjoint(searched["seed"])
+    )
