@@ -25,36 +25,26 @@ from metafeatures import Allowance
 from tests.processes import assert_whole, dask_scheduler, finish, kill_coordinator, logged, serving, start, until
 
 LANES = 200
+KILLED_SEARCH = "recommend", "--env", "advisor/PuddleWorld", "--budget", "30s", "--workers", 2, "--out", "out"
 
 
 def kills(wanted=50):
     rng, killed, trials = random.Random(0), 0, 0
     for search in count():
-        out = f"out-{search}"
-        arguments = (
-            "recommend",
-            "--env",
-            "advisor/PuddleWorld",
-            "--budget",
-            "15s",
-            "--workers",
-            1,
-            "--seed",
-            search,
-            "--out",
-            out,
-        )
+        Path(str(search)).mkdir()
+        os.chdir(str(search))  # with a store of its own
+        arguments = *KILLED_SEARCH, "--seed", search
         while (process := start(*arguments, "--resume")) and killed < int(wanted):
-            before, deadline = logged(out), time.monotonic() + rng.uniform(0.5, 14)
+            before, deadline = logged(), time.monotonic() + rng.uniform(0.5, 16)
             until(lambda: process.poll() is not None or time.monotonic() > deadline)  # noqa: B023
             if process.poll() is not None:
                 break
-            seen = logged(out)
+            seen = logged()
             kill_coordinator(process)
             killed += 1
-            assert seen[: len(before)] == before and logged(out)[: len(seen)] == seen
+            assert seen[: len(before)] == before and logged()[: len(seen)] == seen
         result = finish(process)
-        assert_whole(result, out)
+        assert_whole(result)
         trials += result["trials"]
         print(
             f"{killed} kills in {search + 1} searches: each of {trials} trials once in the log and in MLflow",

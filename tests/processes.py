@@ -53,9 +53,9 @@ def kill_coordinator(process):
     process.communicate()
 
 
-def logged(folder="out"):
+def logged():
     """The whole lines of a trial log."""
-    path = Path(folder, "trials.jsonl")
+    path = Path("out/trials.jsonl")
     return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
 
 
@@ -68,9 +68,9 @@ def tracked(uri):
     return [[run for run in runs if ("mlflow.parentRunId" in run.data.tags) == is_child] for is_child in (False, True)]
 
 
-def assert_whole(result, folder="out"):
+def assert_whole(result):
     """Each trial is in the log once and in MLflow once, and no run is open."""
-    numbers, (parents, children) = [trial["number"] for trial in logged(folder)], tracked(result["tracking_uri"])
+    numbers, (parents, children) = [trial["number"] for trial in logged()], tracked(result["tracking_uri"])
     assert len(numbers) == len(set(numbers)) == result["trials"]
     assert sorted(int(run.data.tags["trial"]) for run in children) == sorted(numbers)
     assert {run.data.tags["mlflow.parentRunId"] for run in children} == {result["run_id"]}

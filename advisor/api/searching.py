@@ -168,6 +168,7 @@ def _stop_short(result: Recommendation, ledger: Ledger, tracker: Tracker | None,
                 tracker.log_trial(record, is_paused=True)
     _describe(result, ledger, None)
     result.seconds, result.env_steps = ledger.arena.budget.spent
+    result.stopped_short = True
     result.notes.append("The search stopped short." + " Add --resume to go on with it." * bool(result.folder))
     with suppress(OSError):
         _publish(result, tracker, status, may_write=not ledger.is_concluded)
@@ -190,7 +191,7 @@ def _describe(result: Recommendation, ledger: Ledger, outcome: Outcome | None) -
     entries = arena.entries.values()
     if winner and (policy := outcome.policy if outcome else winner.trial.best):
         result.policy, result.stability = attributed(policy, arena.source), winner.trial.stability
-        result.recipe = result.policy.recipe
+        result.recipe, result.best_validation = result.policy.recipe, winner.trial.peak if winner.trial.curve else None
         seeds = {e.trial.seed: e.trial.peak for e in entries if e.trial.design == policy.design and e.trial.curve}
         result.over_seeds = list(seeds.values())
     result.notes += ledger.notes + (failure_notes(list(entries)) + arena.workers.notes)

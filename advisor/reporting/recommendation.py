@@ -38,6 +38,8 @@ class Recommendation:
     baseline: Comparison | None = None
     stability: str | None = None
     over_seeds: list[float] = field(default_factory=list)  # the best validation of each trial of the winning design
+    best_validation: float | None = None
+    stopped_short: bool = False
     random_return: float | None = None
     records: list[dict[str, Any]] = field(default_factory=list)
     study: "optuna.Study | None" = None

@@ -161,10 +161,12 @@ def show_recommendation(result: Recommendation) -> None:
     if design := result.design:
         fields += [("Recommended", design.pair), ("", design.settings())]
         reasons = next(advice.reasons for advice in firsts if advice.design.pair == design.pair)
-        won = [f"gave the best policy of {len(result.records)} trials"] * bool(result.policy)
+        among = "so far" if result.stopped_short else f"of {len(result.records)} trials"
+        won = [f"gave the best policy {among}"] * bool(result.policy)
         fields += [("" if place else "Why", reason) for place, reason in enumerate(won + reasons[:2])]
     if result.policy:
-        fields.append(("Return", score_line(result.score)))
+        unscored = f"not scored on fresh episodes; its best validation was {number(result.best_validation)}"
+        fields.append(("Return", unscored if result.stopped_short else score_line(result.score)))
         if result.random_return is not None:
             fields.append(("", f"random play gets {number(result.random_return)}"))
         fields += _further_scores(result)

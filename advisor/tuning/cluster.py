@@ -4,6 +4,7 @@ So a crash or a hang is handled alike, each search imports the user's files afre
 """
 
 import importlib.metadata
+import logging
 import multiprocessing
 import pickle
 import threading
@@ -34,8 +35,10 @@ class Cluster(Executor):
         except ImportError:
             raise InputError('--scheduler needs Dask. Install it with: pip install "distributed"') from None
         warnings.filterwarnings("ignore", "Sending large graph")  # a trial carries its weights
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # we report its errors, once
         self._address, self._search, self._version = address, uuid.uuid4().hex, importlib.metadata.version(_PACKAGE)
         with self._reaching("cannot be reached"):
+            distributed.comm.get_address_host_port(address)
             self._client = distributed.Client(address, timeout=_ANSWER_SECONDS, set_as_default=False)
         try:
             self._check()

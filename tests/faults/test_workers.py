@@ -121,6 +121,8 @@ def test_a_cluster(cluster, undisturbed):
 
 
 def test_a_cluster_that_is_not_ready_is_named(tmp_path):
+    with pytest.raises(advisor.InputError, match="not an address"):
+        hire(None, "head:port")
     with pytest.raises(ServerError, match="cannot be reached"):
         hire(None, f"tcp://127.0.0.1:{free_port()}")
     Path("other/rl_advisor-9.9.dist-info").mkdir(parents=True)
