@@ -141,13 +141,13 @@ def workers():
 
 
 def memory(trials=5000):
-    def long_search(arena, study, space, survivors, _amount, _each):
+    def long_search(arena, study, space, survivors, _amount, each):
         for part in range(1, 6):
-            search.search(arena, study, space, survivors, 1e8, 300, most_trials=int(trials) * part // 5)
+            search.search(arena, study, space, survivors, 1e8, each, most_trials=int(trials) * part // 5)
             print(f"{len(arena.entries):,} trials: {psutil.Process().memory_info().rss / 1e6:.0f} MB", flush=True)
         arena.stopped_early = "measured"
 
-    with patch.multiple(stages, search=long_search, _RACE=1e-4, _FEWEST_SEARCH_TRIALS=0):
+    with patch.multiple(stages, search=long_search, _RACE=1e-4, _search_trial=lambda *_: (3000, True)):
         tuned(find("MountainCar"), Budget(steps=10**9), learner="sarsa", approximator="tiles")
 
 

@@ -13,6 +13,7 @@ from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
 from advisor import watchdog
+from advisor.kernels.generators import borrow_generators
 from advisor.kernels.signatures import signature_of
 
 P = ParamSpec("P")
@@ -25,6 +26,8 @@ _OPTIONS = {
 }
 _ROOT = Path(__file__).parents[2]
 _SETTING_FOLDER = threading.Lock()
+
+borrow_generators()
 
 
 class Kernel(Generic[P, R]):

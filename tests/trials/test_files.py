@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import gymnasium as gym
@@ -63,6 +64,14 @@ def test_predict_earns_what_scoring_does(policy):
     env = gym.wrappers.RecordEpisodeStatistics(gym.make("MountainCar-v0", disable_env_checker=True))
     env.unwrapped.reset = lambda **_: type(env.unwrapped).reset(env.unwrapped, options={"low": -0.5, "high": -0.5})
     assert advisor.evaluate(policy, env, episodes=2).mean_return == play(policy, env, 1) > -200
+
+
+def test_predict_keeps_no_reference_to_its_generator(policy):
+    policy.predict([-0.5, 0.0])
+    generator = policy._predictor._usual.rng
+    before = sys.getrefcount(generator)
+    policy.predict(np.zeros((50, 2)))
+    assert sys.getrefcount(generator) == before
 
 
 def test_a_batch_is_its_rows(policy):
