@@ -1,6 +1,7 @@
 """The side of a job that touches the user's environment: in a worker process, or in the user's own."""
 
 import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -60,6 +61,7 @@ def compile_designs(bench: Bench, designs: list[Design]) -> None:
     compile_hosting(bench)
     for design in designs:
         design.compile()
+    gc.collect()  # compiling leaves cycles behind, and training makes too few objects to bring on a collection
 
 
 @contextmanager
