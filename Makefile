@@ -17,7 +17,9 @@ lint: install
 
 # Runs what the shipped knowledge base lacks. Delete knowledge_base/data first to regenerate it all.
 knowledge: install
-	$(BIN)/advisor benchmark --out knowledge_base/data
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[box2d,mujoco]"
+	$(BIN)/python -m advisor.study.finding
+	$(BIN)/advisor benchmark --out knowledge_base/data --seeds 4 --long-tasks 30
 	$(BIN)/python docs/tables.py
 
 peers: install

@@ -10,6 +10,7 @@ from advisor.interrupts import Interrupted
 if TYPE_CHECKING:
     from advisor.api.advising import autotune, recommend
     from advisor.api.estimating import estimate_values
+    from advisor.api.exporting import export
     from advisor.api.training import evaluate, probe, run_trial, train
     from advisor.reporting.recommendation import Recommendation
     from advisor.trials.design import Design
@@ -25,6 +26,7 @@ __all__ = [
     "autotune",
     "estimate_values",
     "evaluate",
+    "export",
     "load",
     "probe",
     "recommend",
@@ -38,6 +40,7 @@ _HOMES = {
     "api.advising": ("autotune", "recommend"),
     "api.training": ("evaluate", "probe", "run_trial", "train"),
     "api.estimating": ("estimate_values",),
+    "api.exporting": ("export",),
     "reporting.recommendation": ("Recommendation",),
     "trials.design": ("Design",),
     "trials.policy": ("Policy", "load"),

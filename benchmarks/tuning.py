@@ -21,10 +21,11 @@ from advisor.suite.families import FAMILIES
 from advisor.tasks.source import find
 from advisor.trials.task import Bench, survey
 from advisor.tuning import search, stages
+from advisor.tuning.advice import LocalAdviser
 from advisor.tuning.budget import Budget
 from advisor.tuning.order import Order
 from advisor.tuning.workers import Workers
-from knowledge_base import SHIPPED, Ranker, Records
+from knowledge_base import SHIPPED, Records
 
 SAMPLE = [  # hard ones: on easy tasks every variant reaches the top
     ("Arm", {"links": 7, "noise": 0.1}),
@@ -57,11 +58,9 @@ def tuned(source, budget, seed=0, **restrictions):
 
 def gain(family, options, seed, seconds, without="nothing", pair=(None, None)):
     """The ranking has no record of the family's group."""
-    records, name = Records.read(SHIPPED), f"advisor/{family}"
-    tasks = records.tasks[records.tasks["group"] != FAMILIES[family].group]
+    adviser, name = LocalAdviser(Records.read(SHIPPED).without(FAMILIES[family].group)), f"advisor/{family}"
     random = np.mean(survey(Bench(find(name, options)), 0, thorough=False).random_returns)
-    ranker = Ranker(Records(records.designs, records.runs[records.runs["task"].isin(tasks["task"])], tasks))
-    with patch.multiple(stages, **WITHOUT[without]), patch.object(searching, "load_ranker", lambda _: ranker):
+    with patch.multiple(stages, **WITHOUT[without]), patch.object(searching, "local_adviser", lambda _: adviser):
         result = tuned(find(name, options), Budget(seconds), seed, learner=pair[0], approximator=pair[1])
     return advisor.evaluate(result.policy, name, env_kwargs=options, episodes=300, seed=10**6).mean_return - random
 

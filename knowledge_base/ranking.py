@@ -1,108 +1,131 @@
-"""A forest finds the known tasks that are like a new one. A design's prediction is its record on those."""
+"""A design's prediction for a new task is its record on the known tasks that are like that one."""
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.ensemble import ExtraTreesRegressor
 
+from knowledge_base.likeness import Likeness
 from knowledge_base.records import CHECKPOINTS, Records
-from knowledge_base.scores import FLOOR, score_runs
-from metafeatures import FEATURES, Profile
+from knowledge_base.scores import Array, read_at, score_runs
+from metafeatures import Profile
 
-Array = NDArray[np.float64]
+_NEIGHBOURS = 20
 
-_INPUTS = [name for name in FEATURES if name != "step_seconds"]  # cost decides where curves are read, not likeness
-_PRIOR = 0.02  # the weight spread over all tasks, so that a design which no neighbour ran still has a record
+
+class Run(NamedTuple):
+    """The training run that a ranking is for. It ends at either limit."""
+
+    steps: float = math.inf
+    seconds: float = math.inf
+    step_seconds: float = 0.0  # the environment's own
+
+    def affords(self, learner_seconds: Array) -> Array:
+        return np.minimum(self.steps, self.seconds / (learner_seconds + self.step_seconds))
 
 
 @dataclass(frozen=True)
 class Prediction:
     design: str
     score: float
-    steps: float  # that the budget affords
+    interval: tuple[float, float]  # 80%, for the design's mean over seeds
+    risk: float  # that a run diverges
+    is_beyond_records: bool
     steps_to_learn: float
     seconds_per_step: float
     reasons: list[str]
     by_task: Array = field(repr=False)  # the score on each known task, times that task's weight
 
 
+@dataclass(frozen=True)
+class Neighbour:
+    task: str
+    weight: float
+    state_dimension: int
+    entropy: float | None
+    controllability: float | None
+
+
 class Ranker:
     def __init__(self, records: Records) -> None:
         has_runs = records.tasks["task"].isin(records.runs["task"])  # a benchmark may have stopped before some
         self.records = records = replace(records, tasks=records.tasks[has_runs])
-        self._scores = score_runs(records)
+        scores = score_runs(records)
+        self._ran, self._scores = scores.ran, scores.means()
         self._column = {design: column for column, design in enumerate(records.designs["design"])}
         self._families = records.tasks["family"].to_numpy()
-        features = _logs(records.tasks.reindex(columns=_INPUTS).to_numpy(float))
-        targets = np.nan_to_num(self._scores.curves[..., [4, 8, -1]]).reshape(len(features), -1)
-        self._forest = ExtraTreesRegressor(150, min_samples_leaf=2, max_features=0.5, random_state=0)
-        self._leaves = self._forest.fit(features, targets).apply(features)
+        results = np.nan_to_num(self._scores.curves[..., [4, 8, -1]]).reshape(len(records.tasks), -1)
+        self.likeness = Likeness(records.tasks, results)
 
-    def weights(self, profile: Profile) -> Array:
-        """How much each known task counts: how often it shares a leaf with this one."""
-        features = np.array([[profile.values()[name] for name in _INPUTS]], float)
-        together = self._leaves == self._forest.apply(_logs(features))
-        return (1 - _PRIOR) * (together / together.sum(axis=0)).mean(axis=1) + _PRIOR / len(together)
+    def neighbours(self, profile: Profile) -> list[Neighbour]:
+        weights = self.likeness.weights(profile)
+        nearest = self.records.tasks.assign(weight=weights).nlargest(_NEIGHBOURS, "weight")
+        return [
+            Neighbour(task, weight, int(inputs), *(None if math.isnan(value) else value for value in rest))
+            for task, weight, inputs, *rest in nearest[list(Neighbour.__dataclass_fields__)].itertuples(False)
+        ]
 
-    def rank(
-        self,
-        profile: Profile,
-        candidates: list[str],
-        steps: float = math.inf,
-        seconds: float = math.inf,
-        step_seconds: float = 0.0,
-    ) -> list[Prediction]:
-        """Best first, for one run of that length. Candidates without a record are left out."""
-        weights = self.weights(profile)
-        known = [design for design in candidates if np.isfinite(self._scores.divergence[:, self._column[design]]).any()]
-        predictions = [self._predict(design, weights, steps, seconds, step_seconds) for design in known]
+    def rank(self, profile: Profile, candidates: list[str], run: Run) -> list[Prediction]:
+        """Best first. Candidates without a record are left out."""
+        weights, scores = self.likeness.weights(profile), self._scores
+        known = [design for design in candidates if self._ran[:, self._column[design]].any()]
+        columns = [self._column[design] for design in known]
+        shares = weights[:, None] * self._ran[:, columns]
+        shares /= shares.sum(axis=0)
+
+        def typical(values: Array) -> Array:
+            return np.exp(np.nansum(shares * np.log(values[:, columns]), axis=0))
+
+        costs, recorded = typical(scores.seconds_per_step), typical(scores.recorded_steps.clip(1))
+        curves, steps = np.nan_to_num(scores.curves[:, columns]), run.affords(costs)
+        reached, mean_curves = read_at(curves, steps), np.einsum("td,tdc->dc", shares, curves)
+        risks, predictions = np.nansum(shares * scores.diverged[:, columns], axis=0), []
+        for i, design in enumerate(known):
+            share, peak = shares[:, i], mean_curves[i].max()
+            low, high = np.quantile(reached[:, i], [0.1, 0.9], weights=share, method="inverted_cdf").tolist()
+            prediction = Prediction(
+                design,
+                float(share @ reached[:, i]),
+                (low, high),
+                float(risks[i]),
+                bool(steps[i] > 2 * recorded[i]),
+                CHECKPOINTS[int(np.argmax(mean_curves[i] >= peak - 0.1 * abs(peak)))],
+                float(costs[i]),
+                [],
+                weights * reached[:, i],
+            )
+            predictions.append(replace(prediction, reasons=self._reasons(prediction, share, recorded[i])))
         return sorted(predictions, key=lambda prediction: -prediction.score)
 
-    def _predict(self, design: str, weights: Array, steps: float, seconds: float, step_seconds: float) -> Prediction:
-        scores, column = self._scores, self._column[design]
-        ran = np.isfinite(scores.divergence[:, column])
-        share = weights[ran] / weights[ran].sum()
-        cost = float(np.exp(share @ np.log(scores.seconds_per_step[ran, column])))
-        steps = min(steps, seconds / (cost + step_seconds))
-        curves = scores.curves[ran, column]
-        reached = _read_at(curves, steps)
-        score = float(share @ reached)
-        mean_curve = share @ curves
-        steps_to_learn = CHECKPOINTS[int(np.argmax(mean_curve >= mean_curve.max() - 0.1 * abs(mean_curve.max())))]
-        recorded = float(np.exp(share @ np.log(scores.recorded_steps[ran, column].clip(1))))
-        families = dict.fromkeys(self._families[ran][np.argsort(-share, kind="stable")[:3]])
+    def _reasons(self, prediction: Prediction, share: Array, recorded: float) -> list[str]:
+        families = ", ".join(dict.fromkeys(self._families[np.argsort(-share, kind="stable")[:3]]))
         reasons = [
-            f"reached {score:.0%} of the best known gain over random play on similar tasks ({', '.join(families)})",
-            f"did most of its learning there within {steps_to_learn:,} steps",
+            f"reached {prediction.score:.0%} of the best known gain over random play on similar tasks ({families})",
+            f"did most of its learning there within {prediction.steps_to_learn:,} steps",
         ]
-        if (risk := share @ scores.divergence[ran, column]) >= 0.01:
-            reasons.append(f"diverged in {risk:.0%} of those runs")
-        if steps > 2 * recorded:
+        if prediction.risk >= 0.01:
+            reasons.append(f"diverged in {prediction.risk:.0%} of those runs")
+        if prediction.is_beyond_records:
             reasons.append(f"its records end near {float(f'{recorded:.1g}'):,.0f} steps, short of this budget")
-        by_task = np.zeros(len(weights))  # it covers only tasks on which it ran
-        by_task[ran] = reached
-        return Prediction(design, score, steps, steps_to_learn, cost, reasons, weights * by_task)
+        return reasons
 
 
 def portfolio(ranking: list[Prediction]) -> list[Prediction]:
     """The ranking's first, then each time the design that most raises the expected best of those chosen."""
-    chosen, rest = ranking[:1], ranking[1:]
-    while rest:
-        best = np.max([prediction.by_task for prediction in chosen], axis=0)
-        gains = [np.maximum(prediction.by_task, best).sum() + 0.02 * prediction.score for prediction in rest]
-        chosen.append(rest.pop(int(np.argmax(gains))))
-    return chosen
+    order = complementary(np.array([each.by_task for each in ranking]), np.array([each.score for each in ranking]))
+    return [ranking[place] for place in order]
 
 
-def _logs(features: Array) -> Array:
-    """Extra trees draw thresholds evenly, and counts span orders of magnitude."""
-    return np.log1p(features)
-
-
-def _read_at(curves: Array, steps: float) -> Array:
-    """Averaged with the value at half the steps, since one checkpoint is noisy."""
-    at, grid = np.log2([max(steps, 1), max(min(steps, CHECKPOINTS[-1]) / 2, 1)]), np.log2([1, *CHECKPOINTS])
-    mix = np.array([np.interp(at, grid, unit).mean() for unit in np.eye(len(grid))[1:]])
-    return np.maximum(curves @ mix, FLOOR)
+def complementary(by_task: Array, scores: Array) -> list[int]:
+    """An order of the rows. A row's own score breaks near ties."""
+    if not len(scores):
+        return []
+    order = [int(scores.argmax())]
+    best = by_task[order[0]]
+    while len(order) < len(scores):
+        gains = np.maximum(by_task, best).sum(axis=1) + 0.02 * scores
+        gains[order] = -np.inf
+        order.append(int(gains.argmax()))
+        best = np.maximum(best, by_task[order[-1]])
+    return order

@@ -11,7 +11,7 @@ import pyarrow
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "data"
-CHECKPOINTS = [2**power for power in range(8, 21)]  # the steps at which every curve is measured
+CHECKPOINTS = [2**power for power in range(8, 26)]  # the steps at which every curve is measured
 
 _SHARDS = "shards"
 _RUN_KEY = ["task", "design", "seed"]
@@ -20,7 +20,11 @@ _COLUMNS = {
     "runs": [*_RUN_KEY, "returns", "diverged", "seconds_per_step"],
     "tasks": ["task", "family", "group", "random_return", "optimal_return"],  # then the profile
 }
-_DEFAULTS: dict[str, dict[str, float | str]] = {"runs": {"effort": 1.0}, "tasks": {"code": ""}}
+_DEFAULTS: dict[str, dict[str, float | str]] = {
+    "designs": {"tuned_on": ""},
+    "runs": {"effort": 1.0},
+    "tasks": {"code": ""},
+}
 
 
 class KnowledgeError(ValueError):
@@ -54,6 +58,13 @@ class Records:
             shard.unlink()
         with suppress(FileNotFoundError):
             (folder / _SHARDS).rmdir()
+
+    def without(self, *groups: str) -> "Records":
+        """As if these groups were unknown: the designs that were tuned on them go too."""
+        tasks = self.tasks[~self.tasks["group"].isin(groups)]
+        designs = self.designs[[set(groups).isdisjoint(each.split()) for each in self.designs["tuned_on"]]]
+        kept = self.runs["task"].isin(tasks["task"]) & self.runs["design"].isin(designs["design"])
+        return Records(designs, self.runs[kept], tasks)
 
     def __add__(self, newer: "Records") -> "Records":
         """Where both hold runs of a task, the newer replace the older."""

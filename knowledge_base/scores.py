@@ -1,6 +1,7 @@
-"""Curves on one scale: 0 is a random policy, and 1 the best design on that task."""
+"""Curves on one scale: 0 is a random policy, and 1 the optimum or, without one, the best design."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -8,39 +9,85 @@ from numpy.typing import NDArray
 
 from knowledge_base.records import CHECKPOINTS, Records
 
+Array = NDArray[np.float64]
+
 FLOOR = -0.25  # also the score of a diverged run
+_LEAST_UNIT = 0.8  # of the best gain on all seeds, since that on fresh seeds alone may be near nothing by chance
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Arrays of tasks × designs, NaN where a design did not run on a task."""
+    """Arrays of tasks × designs × seeds, NaN where there is no run."""
 
-    curves: NDArray[np.float64]  # × checkpoints. A curve is never extrapolated: it holds its last value
-    recorded_steps: NDArray[np.float64]
-    divergence: NDArray[np.float64]
-    seconds_per_step: NDArray[np.float64]
+    curves: Array  # × checkpoints. A curve is never extrapolated: it holds its last value
+    recorded_steps: Array
+    diverged: Array
+    seconds_per_step: Array
+
+    @cached_property
+    def ran(self) -> NDArray[np.bool_]:
+        """Tasks × designs."""
+        return np.isfinite(self.diverged).sum(axis=2) > 0
+
+    def means(self) -> "Scores":
+        """Without the axis of seeds."""
+        longest = np.nan_to_num(self.recorded_steps).max(axis=2)
+        return Scores(over_seeds(self.curves), longest, over_seeds(self.diverged), over_seeds(self.seconds_per_step))
+
+
+def over_seeds(values: Array) -> Array:
+    counts = np.isfinite(values).sum(axis=2)
+    return np.nansum(values, axis=2) / np.where(counts, counts, np.nan)
+
+
+def read_at(curves: Array, steps: Array) -> Array:
+    """At steps that broadcast over all axes but the last. Averaged with half the steps, as one checkpoint is noisy."""
+    grid, at = np.log2([1, *CHECKPOINTS]), np.log2(np.clip(steps, 2, CHECKPOINTS[-1]))
+    mix = [(np.interp(at, grid, unit) + np.interp(at - 1, grid, unit)) / 2 for unit in np.eye(len(grid))[1:]]
+    return np.einsum("...c,c...->...", curves, np.array(mix))
 
 
 def score_runs(records: Records) -> Scores:
-    runs, tasks, designs = records.runs, records.tasks, records.designs
+    runs, tasks = records.runs, records.tasks
     task = pd.Index(tasks["task"]).get_indexer(pd.Index(runs["task"]))
-    design = pd.Index(designs["design"]).get_indexer(pd.Index(runs["design"]))
-    counts = np.zeros((len(tasks), len(designs)))
-    np.add.at(counts, (task, design), 1)
+    design = pd.Index(records.designs["design"]).get_indexer(pd.Index(runs["design"]))
+    seed = pd.factorize(runs["seed"], sort=True)[0]
 
-    def over_seeds(values: NDArray[np.float64]) -> NDArray[np.float64]:
-        totals = np.zeros(counts.shape + values.shape[1:])
-        np.add.at(totals, (task, design), values)
-        return (totals.T / np.where(counts > 0, counts, np.nan).T).T
+    def spread(values: NDArray[np.generic]) -> Array:
+        table = np.full((len(tasks), len(records.designs), seed.max(initial=0) + 1, *values.shape[1:]), np.nan)
+        table[task, design, seed] = values
+        return table
 
-    lengths, diverged = runs["returns"].map(len).to_numpy(), runs["diverged"].to_numpy()
-    gains = np.zeros((len(runs), len(CHECKPOINTS)))
-    for row, (returns, random) in enumerate(zip(runs["returns"], tasks["random_return"].to_numpy()[task], strict=True)):
-        if len(returns):
-            gains[row] = returns[-1] - random
-            gains[row, : len(returns)] = np.asarray(returns) - random
-    failed = diverged[:, None] & (np.arange(len(CHECKPOINTS)) >= lengths[:, None])
-    best = np.nan_to_num(over_seeds(np.where(failed, 0, gains))).max(axis=(1, 2))
-    scores = np.where(failed, FLOOR, gains / np.where(best > 0, best, np.inf)[task, None]).clip(FLOOR, 1)
-    steps = np.array([0, *CHECKPOINTS], float)[lengths]
-    return Scores(*map(over_seeds, (scores, steps, diverged.astype(float), runs["seconds_per_step"].to_numpy())))
+    lengths, diverged = runs["returns"].map(len).to_numpy(int), runs["diverged"].to_numpy(bool)
+    returns, points = np.concatenate([[np.nan], *runs["returns"]]), np.arange(1, len(CHECKPOINTS) + 1)
+    held = returns[(np.cumsum(lengths) - lengths)[:, None] + np.minimum(points, lengths[:, None])]
+    gains = np.where(lengths[:, None], held - tasks["random_return"].to_numpy(float)[task, None], 0)
+    failed = diverged[:, None] & (points > lengths[:, None])
+    best = _best_on_fresh_seeds(spread(np.where(failed, 0, gains)))
+    optimal = (tasks["optimal_return"] - tasks["random_return"]).to_numpy(float)
+    unit = np.where(optimal > 0, optimal, np.where(best > 0, best, np.inf))
+    curves = spread(np.where(failed, FLOOR, np.maximum(gains / unit[task, None], FLOOR)))
+    steps = spread(np.array([0, *CHECKPOINTS])[lengths])
+    curves = _drawn_out(curves, steps, spread(runs["effort"].to_numpy(float)))
+    return Scores(curves, steps, spread(diverged), spread(runs["seconds_per_step"].to_numpy(float)))
+
+
+def _best_on_fresh_seeds(gains: Array) -> Array:
+    """The best of many is partly luck, so half of the seeds choose it and the others score it."""
+    whole, *halves = (
+        over_seeds(gains[:, :, seeds]).reshape(len(gains), -1)
+        for seeds in (slice(None), slice(0, None, 2), slice(1, None, 2))
+    )
+    best, rows = np.nan_to_num(whole).max(axis=1), np.arange(len(gains))
+    fresh = [scoring[rows, np.nan_to_num(choosing).argmax(axis=1)] for choosing, scoring in (halves, halves[::-1])]
+    return np.where(np.isfinite(sum(fresh)), np.maximum(sum(fresh) / 2, _LEAST_UNIT * best), best)
+
+
+def _drawn_out(curves: Array, steps: Array, efforts: Array) -> Array:
+    """Beyond its end, a curve moves as does that of a seed which was given more effort."""
+    lead = np.nan_to_num(efforts).argmax(axis=2)[..., None]
+    shorter = np.nonzero(efforts < np.take_along_axis(efforts, lead, axis=2))
+    longest = curves[shorter[0], shorter[1], lead[*shorter[:2], 0]]
+    ends = np.minimum(np.searchsorted(CHECKPOINTS, steps[shorter])[:, None], np.arange(len(CHECKPOINTS)))
+    curves[shorter] = np.maximum(curves[shorter] + longest - np.take_along_axis(longest, ends, axis=1), FLOOR)
+    return curves

@@ -57,6 +57,23 @@ class Profile:
     def hides_state(self) -> bool:
         return (self.hidden_state or 0) > HIDDEN_STATE_GAIN
 
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        return pd.DataFrame(self.rows(), columns=["feature", "value", "meaning"]).to_html(index=False, justify="left")
+
+    def rows(self) -> list[list[str]]:
+        """Each feature's name, value and meaning, in words."""
+        from metafeatures.features import FEATURES  # which import this module
+
+        rows = []
+        for name, value in self.values().items():
+            note = self.notes.get(name, Note())
+            shown = "none" if value is None else f"{value:,.0f}" if value >= 1e4 else f"{value:.3g}"
+            spread = f" ({note.interval[0]:.2f} to {note.interval[1]:.2f})" if note.interval else ""
+            rows.append([name, shown + spread, f"{FEATURES[name].__doc__}" + f" ({note.reason})" * bool(note.reason)])
+        return rows
+
     def values(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "notes"}
 

@@ -12,7 +12,7 @@ from advisor.reporting.recommendation import Recommendation
 from advisor.reporting.store import Store
 from advisor.storage.folders import results_folder
 from advisor.tasks.source import find
-from advisor.tuning.advice import Advice
+from advisor.tuning.advice import Ranking
 from advisor.tuning.budget import Budget
 from advisor.tuning.order import Order, goal_for
 from advisor.tuning.space import SearchSpace
@@ -32,14 +32,16 @@ def recommend(
     approximator: Names = None,
     params: Params | None = None,
     knowledge: str | Path | None = None,
+    server: str | None = None,
     env_kwargs: dict[str, Any] | None = None,
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
-) -> list[Advice]:
+) -> Ranking:
     """Rank designs for one training run of that length, best first. Trains nothing."""
     source, space = find(env, env_kwargs, max_episode_steps, step_timeout), search_space(learner, approximator, params)
+    order = Order(source, Budget(budget, steps), space, seed=seed, knowledge=knowledge, server=server)
     with Workers(0) as workers:
-        return advise(workers, Order(source, Budget(budget, steps), space, seed=seed, knowledge=knowledge)).ranking
+        return advise(workers, order).ranking
 
 
 def autotune(
@@ -61,6 +63,7 @@ def autotune(
     approximator: Names = None,
     params: Params | None = None,
     knowledge: str | Path | None = None,
+    server: str | None = None,
     env_kwargs: dict[str, Any] | None = None,
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
@@ -68,7 +71,7 @@ def autotune(
     """Probe, rank, race and tune within `budget` (30 s by default) or `steps`, and return the best policy."""
     source, space = find(env, env_kwargs, max_episode_steps, step_timeout), search_space(learner, approximator, params)
     source, goal = source.with_baseline(baseline), goal_for(objective, target_return, online_steps, space)
-    order = Order(source, Budget(budget, steps), space, goal, seed, knowledge)
+    order = Order(source, Budget(budget, steps), space, goal, seed, knowledge, server)
     if resume and out is None:
         raise InputError("To resume a search, name its folder with `out`.")
     if track:

@@ -35,10 +35,10 @@ class Request:
     env_kwargs: dict[str, Any] | None
     max_episode_steps: int | None
     step_timeout: float
-    seed: int | None
-    steps: int | None
-    budget: str | float | None
-    transitions: Any
+    seed: int | None = None
+    steps: int | None = None
+    budget: str | float | None = None
+    transitions: Any = None
     names: tuple[str | None, str | None, Params] = field(default_factory=lambda: (None, None, {}))
 
 
@@ -72,7 +72,7 @@ def train_request(workers: Workers, recipe: Recipe | None, request: Request, wit
     if recipe:
         seed = recipe.seed if request.seed is None else whole_number("seed", request.seed, 0)
         recipe = replace(recipe, design=recipe.design.changed(*request.names), seed=seed)
-        recipe, source = _overridden(recipe, request) if has_env else (recipe, None)
+        recipe, source = overridden(recipe, request) if has_env else (recipe, None)
     else:
         seed = whole_number("seed", request.seed or 0, 0)
         source = (
@@ -114,15 +114,17 @@ def _choose_design(
     space = SearchSpace([learner] if learner else [], [approximator] if approximator else [], searched)
     if len(pairs := space.pairs()) == 1:
         return Design(*pairs[0], params)
-    from advisor.tuning.advice import load_ranker, rank  # scikit-learn is slow to import
+    from advisor.tuning.advice import local_adviser  # scikit-learn is slow to import
+    from knowledge_base import Run
 
     budget = Budget(duration, DEFAULT_STEPS if steps is None and duration is None else steps)
-    ranking = rank(load_ranker(), probe_task(workers, source, 0), space, *budget.limits(budget.total))
+    task = probe_task(workers, source, 0)
+    ranking = local_adviser().rank(task.profile, space, Run(*budget.limits(budget.total), task.step_seconds))
     first = next((advice for advice in ranking if params.keys() <= advice.params.keys()), ranking[0]).design
     return Design(first.learner, first.approximator, params) if learner or approximator else first.with_params(params)
 
 
-def _overridden(recipe: Recipe, request: Request) -> tuple[Recipe, Source]:
+def overridden(recipe: Recipe, request: Request) -> tuple[Recipe, Source]:
     """What was measured of one environment does not carry over to another."""
     env = recipe.env if request.env is None else request.env
     if recipe.env and find(env).name != find(recipe.env).name:
@@ -154,16 +156,22 @@ def _train_recipe(
     budget = Budget(duration, steps)
     look = budget.total / 5 if budget.by_clock else max(budget.total / 5, 200)
     task: Task = workers.call(source, survey, recipe.seed, *budget.limits(look), False)
-    recipe.design.require_support(task.profile, task.most_steps(*budget.limits(budget.total)))
-    if recipe.scales:
-        _require_fit(recipe.scales, task)
-        task = replace(task, interface=replace(task.interface, scales=recipe.scales))
+    task = fitted_task(task, recipe, budget)
     with budget.paused():
         workers.compile(source, [recipe.design])
     trial = workers.call(source, follow, task, recipe, *budget.limits(budget.left), with_curve)
     if not trial.steps:
         raise InputError(f"A budget of {duration} ended before the first training step. Allow more.")
     return Trained(task, trial, trial.best and attributed(trial.best, source), source)
+
+
+def fitted_task(task: Task, recipe: Recipe, budget: Budget) -> Task:
+    """With the recipe's scales, if the recipe can run on it."""
+    recipe.design.require_support(task.profile, task.most_steps(*budget.limits(budget.total)))
+    if not recipe.scales:
+        return task
+    _require_fit(recipe.scales, task)
+    return replace(task, interface=replace(task.interface, scales=recipe.scales))
 
 
 def _require_fit(scales: Scales, task: Task) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from advisor.api.requests import PROBE_SECONDS
 from advisor.errors import InputError
 from advisor.interrupts import Interrupted
-from advisor.reporting.caveats import cap_notes, failure_notes, tuning_notes
+from advisor.reporting.caveats import cap_notes, failure_notes, oddity_notes, tuning_notes
 from advisor.reporting.recommendation import Recommendation
 from advisor.reporting.store import Store
 from advisor.reporting.tracking import FAILED, FINISHED, KILLED, Tracker
@@ -22,12 +22,14 @@ from advisor.trials.policy import attributed
 from advisor.trials.recipe import Recipe, naming
 from advisor.trials.task import Task, counterexample_of, survey
 from advisor.tuning import online, stages
-from advisor.tuning.advice import Advice, load_ranker, rank
+from advisor.tuning.advice import Adviser, local_adviser
 from advisor.tuning.arena import Arena
 from advisor.tuning.choosing import Outcome
 from advisor.tuning.order import Order
+from advisor.tuning.remote_advice import RemoteAdviser
 from advisor.tuning.search import study_so_far
 from advisor.tuning.workers import Workers
+from knowledge_base import Run
 
 Announce = Callable[[str], object]
 
@@ -37,11 +39,11 @@ _LEAST_SECONDS, _LEAST_STEPS = 1.0, 100
 
 def advise(workers: Workers, order: Order) -> Recommendation:
     """The ranking alone, with its first choice as the recipe."""
-    budget, ranker = order.budget, load_ranker(order.knowledge)
+    budget, adviser = order.budget, _adviser(order)
     workers.open(order.source)
     budget.start()
     task = _probe(workers, order)
-    result = _new_result(order, task, rank(ranker, task, order.space, *budget.limits(budget.total)))
+    result = _new_result(order, task, adviser, *budget.limits(budget.total))
     first = result.ranking[0]
     steps = budget.total / budget.cost(1, task.step_seconds + first.seconds_per_step)
     steps = max(1, int(float(f"{steps:.2g}")) if budget.by_clock else int(steps))
@@ -60,7 +62,7 @@ def tune(
     earlier = Progress.read(folder / SEARCH_FILE) if folder and (folder / SEARCH_FILE).exists() else None
     if earlier:
         earlier.require_same_order(order)
-    budget, ranker = order.budget, load_ranker(order.knowledge)
+    budget, adviser = order.budget, _adviser(order)
     if budget.total < (_LEAST_SECONDS if budget.by_clock else _LEAST_STEPS):
         raise InputError(f"That budget is too small to learn anything. Allow at least 1s, or {_LEAST_STEPS} steps.")
     progress = _begin(workers, order, earlier, announce)
@@ -69,7 +71,7 @@ def tune(
     if order.goal.objective == ONLINE:
         arena.goal = replace(order.goal, online_steps=progress.online_steps or online.online_steps(arena))
         run = arena.goal.online_steps or 0, budget.limits(budget.total / 25)[1]
-    result = _new_result(order, progress.task, rank(ranker, progress.task, order.space, *run))
+    result = _new_result(order, progress.task, adviser, *run)
     ledger = FolderLedger(arena, folder, progress) if folder else Ledger(arena)
     if earlier and isinstance(ledger, FolderLedger):
         ledger.restore()
@@ -93,6 +95,10 @@ def tune(
     announce("writing")
     _publish(result, tracker, FINISHED)
     return result
+
+
+def _adviser(order: Order) -> Adviser:
+    return local_adviser(order.knowledge) if order.server is None else RemoteAdviser(order.server)
 
 
 def _begin(workers: Workers, order: Order, earlier: Progress | None, announce: Announce) -> Progress:
@@ -121,7 +127,8 @@ def _probe(workers: Workers, order: Order) -> Task:
     return task
 
 
-def _new_result(order: Order, task: Task, ranking: list[Advice]) -> Recommendation:
+def _new_result(order: Order, task: Task, adviser: Adviser, steps: float, seconds: float) -> Recommendation:
+    ranking = adviser.rank(task.profile, order.space, Run(steps, seconds, task.step_seconds))
     budget = {"budget_seconds" if order.budget.by_clock else "budget_steps": order.budget.total}
     return Recommendation(
         order.source.name,
@@ -129,7 +136,7 @@ def _new_result(order: Order, task: Task, ranking: list[Advice]) -> Recommendati
         ranking,
         random_return=task.random_return,
         budget=budget,
-        notes=list(task.notes),
+        notes=task.notes + oddity_notes(ranking),
     )
 
 

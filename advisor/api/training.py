@@ -53,7 +53,7 @@ def train(
     """
     request = Request(env, env_kwargs, max_episode_steps, step_timeout, seed, steps, budget, transitions)
     with Workers(0) as workers:
-        trained = train_request(workers, _recipe(design), request, with_curve=False)
+        trained = train_request(workers, recipe_of(design), request, with_curve=False)
     if trained.policy is None:
         raise InputError(
             f"{trained.trial.design} diverged. Try a smaller step size, or see how with advisor.run_trial."
@@ -76,7 +76,7 @@ def run_trial(
     """As `train`, but with `.curve` and `.stability` beside the `.policy`. Divergence is a result here."""
     request = Request(env, env_kwargs, max_episode_steps, step_timeout, seed, steps, budget, transitions)
     with Workers(0) as workers:
-        return train_request(workers, _recipe(design), request)
+        return train_request(workers, recipe_of(design), request)
 
 
 def evaluate(
@@ -115,5 +115,5 @@ def evaluate_policy(
     return played, cap_notes(task, played) if played.capped else []
 
 
-def _recipe(design: Design | str | Path) -> Recipe:
+def recipe_of(design: Design | str | Path) -> Recipe:
     return Recipe(design) if isinstance(design, Design) else read_recipe(Path(design))

@@ -2,10 +2,11 @@
 
 import signal
 import sys
+from collections.abc import Callable
 
 import typer
 
-from advisor.cli import catalogue, commands
+from advisor.cli import catalogue, commands, knowledge, sharing
 from advisor.errors import InputError
 
 app = typer.Typer(
@@ -13,9 +14,19 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (commands.recommend, commands.probe, commands.train, commands.evaluate, commands.benchmark):
-    app.command()(command)
-app.command("list")(catalogue.list_catalogue)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "recommend": commands.recommend,
+    "probe": commands.probe,
+    "train": commands.train,
+    "evaluate": commands.evaluate,
+    "list": catalogue.list_catalogue,
+    "ui": sharing.ui,
+    "export": sharing.export,
+    "serve": sharing.serve,
+    "benchmark": knowledge.benchmark,
+}
+for name, command in _COMMANDS.items():
+    app.command(name)(command)
 
 
 def main() -> None:

@@ -1,7 +1,5 @@
 """Thin layers over the API. The environment always runs in a worker, where its crash can be reported."""
 
-import time
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -41,7 +39,8 @@ def recommend(
     baseline: Annotated[
         str | None, Option(metavar="FILE.py:FUNCTION", help="Your present rule, to score on the same episodes.")
     ] = None,
-    knowledge: Annotated[Path | None, Option(help="Add the records that `advisor benchmark` wrote here.")] = None,
+    knowledge: options.Knowledge = None,
+    server: Annotated[str | None, Option(metavar="URL", help="Get the ranking from this `advisor serve`.")] = None,
     env_kwargs: options.EnvKwargs = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
     step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
@@ -65,7 +64,8 @@ def recommend(
 
     source = find(env, assignments(env_kwargs), max_episode_steps, step_timeout).with_baseline(baseline)
     space, allowed = SearchSpace(learner or [], approximator or [], assignments(param)), Budget(budget, steps)
-    order = Order(source, allowed, space, goal_for(objective, target_return, online_steps, space), seed, knowledge)
+    goal = goal_for(objective, target_return, online_steps, space)
+    order = Order(source, allowed, space, goal, seed, knowledge, server)
     show = (lambda result: print_json(result.to_data())) if as_json else show_recommendation
     with results_folder(out, source.name, resume) as folder, hire(1 if no_tune else workers, scheduler) as pool:
         from advisor.api.searching import advise, tune  # slow to import, so the workers start first
@@ -184,7 +184,8 @@ def evaluate(
 ) -> None:
     """Score a saved policy on fresh episodes."""
     from advisor.api.training import evaluate_policy
-    from advisor.reporting.terminal import score_line, show_fields
+    from advisor.reporting.phrases import score_line
+    from advisor.reporting.terminal import show_fields
     from advisor.tasks.source import find
     from advisor.trials.policy import load
     from advisor.tuning.workers import Workers
@@ -197,47 +198,3 @@ def evaluate(
         print_json({"env": source.name, **scores, "notes": notes})
     else:
         show_fields([("Task", source.name), ("Return", score_line(score))], notes)
-
-
-def benchmark(
-    out: Annotated[
-        Path, Option(help="Folder for the records. A stopped run goes on where it was.", show_default=False)
-    ],
-    env: options.Envs = None,
-    seeds: Annotated[int, Option(min=1, help="Runs of each design on each task.")] = 1,
-    effort: Annotated[float, Option(min=0.01, help="A factor on the CPU time of each run.")] = 1.0,
-    workers: options.WorkerCount = None,
-    scheduler: options.Scheduler = None,
-    env_kwargs: options.EnvKwargs = None,
-    max_episode_steps: options.MaxEpisodeSteps = None,
-    step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
-    as_json: options.Json = False,
-) -> None:
-    """Run every design on tasks, and write knowledge-base records."""
-    from advisor.reporting.terminal import progress_bar, show_fields
-    from advisor.storage.folders import claimed
-    from advisor.study.benchmark import benchmark
-    from advisor.study.designs import designs
-    from advisor.study.tasks import suite_tasks
-    from advisor.tasks.source import find
-    from advisor.tuning.workers import hire
-
-    sources = [find(name, assignments(env_kwargs), max_episode_steps, step_timeout) for name in env or ()]
-    sources, done, began = sources or suite_tasks(), 0.0, 0.0
-    with claimed(out), hire(workers, scheduler) as pool, progress_bar(lambda: done) as announce:
-
-        def show_time_left(share: float) -> None:
-            nonlocal done, began
-            done, began = share, began or time.monotonic()
-            if share:
-                announce(f"{timedelta(seconds=round((time.monotonic() - began) * (1 - share) / share))} left")
-
-        announce("probing")
-        records = benchmark(pool, sources, designs(), out, seeds, effort, show_time_left)
-    counts = {name: len(table) for name, table in vars(records).items()}
-    if as_json:
-        print_json(counts | {"out": str(out)})
-    else:
-        show_fields(
-            [("Records", ", ".join(f"{count:,} {name}" for name, count in counts.items())), ("Folder", out)], []
-        )

@@ -32,6 +32,7 @@ ParamRanges = Annotated[
 ]
 WorkerCount = Annotated[int | None, Option(help="Worker processes. Default: one a core, up to 8, or a cluster's all.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
+Knowledge = Annotated[Path | None, Option(help="Add the records that `advisor benchmark` wrote here.")]
 Seed = Annotated[int, Option(help="Seed of all randomness.")]
 Out = Annotated[Path | None, Option(help="Folder for the results. Default: runs/<env>-<time>.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]

@@ -11,7 +11,7 @@ from advisor.tuning.budget import Budget
 from advisor.tuning.entries import Entry
 
 if TYPE_CHECKING:
-    from advisor.tuning.advice import Advice
+    from advisor.tuning.advice import Advice, Ranking
     from advisor.tuning.choosing import Outcome
 
 _FEW_EPISODES = 10
@@ -64,6 +64,10 @@ def tuning_notes(task: Task, outcome: "Outcome", ranking: list["Advice"], budget
     if outcome.comparison and outcome.comparison.winner == "baseline":
         notes.append("Your baseline is better than this policy. Keep it, or try a larger budget.")
     return cap_notes(task, score) + notes
+
+
+def oddity_notes(ranking: "Ranking") -> list[str]:
+    return [f"The ranking is a guess, since the task is unlike the known ones: {odd}." for odd in ranking.oddities[:1]]
 
 
 def failure_notes(entries: list[Entry]) -> list[str]:

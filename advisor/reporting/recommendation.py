@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from advisor.files import replacing
+from advisor.reporting import report
 from advisor.storage import trial_log
-from advisor.storage.folders import DESIGN_FILE, POLICY_FILE, RESULT_FILE, TRIALS_FILE, results_folder
+from advisor.storage.folders import DESIGN_FILE, POLICY_FILE, REPORT_FILE, RESULT_FILE, TRIALS_FILE, results_folder
 from advisor.trials.baselines import Comparison
 from advisor.trials.design import Design
 from advisor.trials.goals import Goal
@@ -20,14 +22,14 @@ if TYPE_CHECKING:
     import optuna
     import pandas as pd
 
-    from advisor.tuning.advice import Advice
+    from advisor.tuning.advice import Ranking
 
 
 @dataclass(repr=False)
 class Recommendation:
     env: str
     profile: Profile
-    ranking: list["Advice"]
+    ranking: "Ranking"
     recipe: Recipe | None = None
     policy: Policy | None = None
     score: Score = field(default_factory=lambda: Score([]))
@@ -54,6 +56,16 @@ class Recommendation:
     def __repr__(self) -> str:
         return f"Recommendation({self.env}: {self.design}, mean_return={self.mean_return}, trials={len(self.records)})"
 
+    def _repr_html_(self) -> str:
+        return report.render(self, whole_page=False)
+
+    @cached_property
+    def plots(self) -> dict[str, bytes]:
+        """As SVG."""
+        from advisor.reporting.plots import draw_all  # Matplotlib is slow to import
+
+        return draw_all(self)
+
     @property
     def design(self) -> Design | None:
         return self.recipe.design if self.recipe else None
@@ -78,18 +90,24 @@ class Recommendation:
         return pd.DataFrame(rows).sort_values("number", ignore_index=True) if rows else pd.DataFrame()
 
     def save(self, folder: str | Path) -> None:
-        """Write design.yaml, policy.npz, trials.jsonl and result.json into a folder that holds no earlier result."""
+        """Write design.yaml, policy.npz, trials.jsonl, result.json and report.html into a folder without a result."""
         with results_folder(Path(folder), self.env) as claimed:
             trial_log.append(claimed / TRIALS_FILE, self.records)
             self.write_winner(claimed)
 
     def write_winner(self, folder: Path) -> None:
         self.folder = folder
+        self.write_files(folder)
+        self.write_summary(folder)
+
+    def write_files(self, folder: Path) -> None:
         if self.recipe:
             self.recipe.save(folder / DESIGN_FILE)
         if self.policy:
             self.policy.save(folder / POLICY_FILE)
-        self.write_summary(folder)
+        page = report.render(self)
+        with replacing(folder / REPORT_FILE) as file:
+            file.write(page.encode(errors="replace"))
 
     def write_summary(self, folder: Path) -> None:
         with replacing(folder / RESULT_FILE) as file:
@@ -103,7 +121,7 @@ class Recommendation:
         return {
             "env": self.env,
             "profile": self.profile.to_data(),
-            "ranking": [advice.to_data() for advice in self.ranking],
+            **self.ranking.to_data(),
             "best": self.design.to_data() | scores | details if self.design and self.policy else None,
             "objective": objective | {"value": self.objective.mean_return, "ci95": self.objective.ci95},
             "baseline": self.baseline and self.baseline.to_data(),
@@ -112,7 +130,7 @@ class Recommendation:
             "seconds": self.seconds,
             "policy": str(self.folder / POLICY_FILE) if self.folder and self.policy else None,
             "design": str(self.folder / DESIGN_FILE) if self.folder and self.recipe else None,
-            "report": None,
+            "report": str(self.folder / REPORT_FILE) if self.folder else None,
             "tracking_uri": self.tracking_uri,
             "run_id": self.run_id,
             "notes": self.notes,

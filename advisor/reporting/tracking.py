@@ -6,26 +6,38 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
 from advisor.errors import ServerError
+from advisor.reporting import report
+from advisor.reporting.models import log_policy
 from advisor.reporting.recommendation import Recommendation
 from advisor.reporting.store import Store
-from advisor.storage.folders import DESIGN_FILE, POLICY_FILE
+from advisor.storage.folders import POLICY_FILE
 from advisor.storage.trial_log import Record
 
 EXPERIMENT = "rl-advisor"
 FINISHED, KILLED, FAILED = "FINISHED", "KILLED", "FAILED"
-_PARENT = "mlflow.parentRunId"
+_PARENT, _DESCRIPTION = "mlflow.parentRunId", "mlflow.note.content"
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 60.0
 _QUIET = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SKIP_PIP_REQUIREMENTS_CHECK": "true",  # it would ask a package index
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # by default it blocks for four minutes, and a retry may make a run twice
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
 }
+
+
+def calm_mlflow() -> None:
+    """Before it is imported."""
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    for name, value in _QUIET.items():
+        os.environ.setdefault(name, value)
 
 
 class Tracker:
@@ -35,9 +47,7 @@ class Tracker:
     """
 
     def __init__(self, store: Store, env: str, identity: str, round: int, settings: dict[str, Any]) -> None:
-        os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-        for name, value in _QUIET.items():
-            os.environ.setdefault(name, value)
+        calm_mlflow()
         self._store, self._env, self._identity, self._round, self._settings = store, env, identity, str(round), settings
         self._writes: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._has_tried, self._closing, self._has_ended = (threading.Event() for _ in range(3))
@@ -134,7 +144,8 @@ class Tracker:
         if parent and parent.status != FINISHED:
             self._client.update_run(parent.run_id, "RUNNING")
         tags = {"search": self._identity, "round": self._round}
-        self._parent = parent or self._client.create_run(self._experiment, tags=tags, run_name=self._env).info
+        name = f"{self._env} {datetime.now():%Y-%m-%d %H:%M}" + f", round {self._round}" * (self._round != "1")
+        self._parent = parent or self._client.create_run(self._experiment, tags=tags, run_name=name).info
         self._run_id = self._parent.run_id
         self._log(self._parent, {"env": self._env} | self._settings, [])
 
@@ -191,15 +202,18 @@ class Tracker:
         if compared := data["baseline"]:
             metrics |= {"baseline_return": compared["mean_return"], "baseline_difference": compared["difference"]}
         params = params | result.budget if status == FINISHED else {}  # a parameter can never change
-        self._log(self._parent, params, [(key, value, result.env_steps) for key, value in metrics.items()])
+        points = [(key, value, result.env_steps) for key, value in metrics.items()]
+        self._log(self._parent, params, points, {_DESCRIPTION: report.summary_in_markdown(result)})
         for name in ("profile", "ranking"):
             self._client.log_dict(self._parent.run_id, data[name], f"{name}.json")
-        with tempfile.TemporaryDirectory() as folder:
-            if result.recipe:
-                result.recipe.save(Path(folder, DESIGN_FILE))
-            if result.policy:
-                result.policy.save(Path(folder, POLICY_FILE))
-            self._client.log_artifacts(self._parent.run_id, folder)
+        with tempfile.TemporaryDirectory() as name:
+            result.write_files(folder := Path(name))
+            (folder / "plots").mkdir()
+            for key, plot in result.plots.items():
+                (folder / "plots" / f"{key}.svg").write_bytes(plot)
+            self._client.log_artifacts(self._parent.run_id, name)
+            if result.policy and status == FINISHED:
+                log_policy(self._client, self._parent, folder / POLICY_FILE)
         self._client.set_terminated(self._parent.run_id, status)
 
     def _log(

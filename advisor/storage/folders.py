@@ -13,6 +13,7 @@ from advisor.errors import InputError
 from advisor.files import DRAFT, replacing, writing
 
 DESIGN_FILE, POLICY_FILE, RESULT_FILE = "design.yaml", "policy.npz", "result.json"
+REPORT_FILE = "report.html"
 TRIALS_FILE, SEARCH_FILE, CHECKPOINTS = "trials.jsonl", "search.json", "checkpoints"
 _RUNS, _LOCK = Path("runs"), ".lock"
 _LEAST_FREE_BYTES = 20e6
@@ -61,14 +62,14 @@ def require_room(folder: Path) -> None:
 
 
 def _require_no_result(folder: Path) -> None:
-    for name in (SEARCH_FILE, DESIGN_FILE, POLICY_FILE, TRIALS_FILE, RESULT_FILE):
+    for name in (SEARCH_FILE, DESIGN_FILE, POLICY_FILE, TRIALS_FILE, RESULT_FILE, REPORT_FILE):
         if (folder / name).exists():
             remedy = "Go on with its search with --resume, or choose" if name == SEARCH_FILE else "Choose"
             raise InputError(f"{folder} already holds a result ({name}). {remedy} another folder.")
 
 
 def copy_result(folder: Path, into: Path) -> None:
-    for name in (DESIGN_FILE, POLICY_FILE, RESULT_FILE):
+    for name in (DESIGN_FILE, POLICY_FILE, RESULT_FILE, REPORT_FILE):
         if (folder / name).exists():
             with replacing(into / name) as file:
                 file.write((folder / name).read_bytes())

@@ -15,6 +15,7 @@ from advisor.storage.folders import (
     CHECKPOINTS,
     DESIGN_FILE,
     POLICY_FILE,
+    REPORT_FILE,
     RESULT_FILE,
     SEARCH_FILE,
     TRIALS_FILE,
@@ -111,7 +112,7 @@ class FolderLedger(Ledger):
             if all(entry.finished for entry in entries):
                 self._begin_round()
         if not self.is_concluded:
-            for name in (DESIGN_FILE, RESULT_FILE):  # they would soon describe another policy
+            for name in (DESIGN_FILE, RESULT_FILE, REPORT_FILE):  # they would soon describe another policy
                 (self._folder / name).unlink(missing_ok=True)
 
     def _read_entries(self) -> tuple[list[Entry], list[float], bool]:

@@ -8,7 +8,6 @@ import json
 import zlib
 from collections import Counter
 from concurrent.futures import as_completed
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +16,10 @@ import pandas as pd
 
 from advisor.files import replacing
 from advisor.study.benchmark import task_name
+from advisor.study.designs import FOUND
 from advisor.study.runs import can_run, run_design, seconds_for
 from advisor.study.seeds import SEEDS, SET_ASIDE
-from advisor.study.tasks import suite_tasks
+from advisor.study.tasks import shipped_tasks
 from advisor.tasks.source import Source
 from advisor.trials.design import Design
 from advisor.trials.task import Bench, survey
@@ -29,9 +29,8 @@ from advisor.tuning.workers import hire
 from knowledge_base import SHIPPED, Records
 from metafeatures import FEATURES, Profile
 
-FOUND = Path(__file__).with_name("found.json")
 _GROUPS, _TRIALS, _FINALISTS, _FRESH_SEEDS = 4, 24, 3, 2
-_LATE_POINTS = 3
+_LATE_POINTS, _EFFORT = 3, 0.5
 
 
 class Yardstick(NamedTuple):
@@ -61,7 +60,7 @@ def tune_design(_bench: Bench, start: Design, fixed: dict[str, Any], yardsticks:
     def score(design: Design, seed: int) -> float:
         if not all(can_run(design, yardstick.profile) for yardstick in yardsticks):
             return -1.0
-        runs = [run_design(bench, task, design, seed) for bench, task in zip(benches, tasks, strict=True)]
+        runs = [run_design(bench, task, design, seed, _EFFORT) for bench, task in zip(benches, tasks, strict=True)]
         return float(
             np.mean([y.score(run["returns"], run["diverged"]) for y, run in zip(yardsticks, runs, strict=True)])
         )
@@ -79,7 +78,7 @@ def tune_design(_bench: Bench, start: Design, fixed: dict[str, Any], yardsticks:
     return {
         **best.to_data() | {"params": {name: best.params[name] for name in sorted(best.stated)}},
         "tuned_on": sorted(yardstick.group for yardstick in yardsticks),
-        "scores": {"start": round(fresh[0], 3), "found": round(max(fresh), 3)},
+        "scores": {"start": round(float(fresh[0]), 3), "found": round(float(max(fresh)), 3)},
     }
 
 
@@ -91,7 +90,7 @@ def _yardsticks(records: Records) -> list[Yardstick]:
     runs = records.runs[~records.runs["diverged"] & (records.runs["returns"].map(len) > 0)]
     late = pd.Series([np.mean(returns[-_LATE_POINTS:]) for returns in runs["returns"]], runs.index)
     by_task = late.groupby([runs["task"], runs["design"]]).mean().groupby(level=0)
-    medians, bests, sources = by_task.median(), by_task.max(), {task_name(source): source for source in suite_tasks()}
+    medians, bests, sources = by_task.median(), by_task.max(), {task_name(source): source for source in shipped_tasks()}
     return [
         Yardstick(
             sources[row["task"]],

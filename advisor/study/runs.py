@@ -15,9 +15,10 @@ from metafeatures import Allowance, Profile
 from metafeatures.walking import random_walk
 
 # The CPU seconds within which a curve's last checkpoint lies, at an effort of 1. Networks and fits need longer.
-_SECONDS, _BATCH_SECONDS, _MINIBATCH_SECONDS = 0.24, 0.4, 1.0
-_HOSTED_EXTRA_SECONDS = 1.5
-_EPISODES, _VALIDATION_STEPS = 30, 3_000
+_SECONDS, _BATCH_SECONDS, _MINIBATCH_SECONDS = 0.45, 0.8, 2.2
+_HOSTED_EXTRA_SECONDS = 3.0
+_EPISODES, _VALIDATION_STEPS, _VALIDATION_SHARE = 500, 3_000, 1 / 16
+_STORED_STEPS = 2**20  # no learner that stores its steps gets further in the time
 
 
 class Run(NamedTuple):
@@ -28,7 +29,7 @@ class Run(NamedTuple):
 
 
 def can_run(design: Design, profile: Profile) -> bool:
-    return design.is_offered(profile) and not design.objection(profile, CHECKPOINTS[-1])
+    return design.is_offered(profile) and not design.objection(profile, _STORED_STEPS)
 
 
 def seconds_for(design: Design, task: Task | None = None, effort: float = 1.0) -> float:
@@ -52,17 +53,19 @@ def run_all(bench: Bench, task: Task, runs: list[Run]) -> list[dict[str, Any]]:
 
 def run_design(bench: Bench, task: Task, design: Design, seed: int, effort: float = 1.0) -> dict[str, Any]:
     trial, cpu = Trial(design, derive_seed(seed, TRIAL), planned_steps=2**16), 0.0
+    trial.train(bench, task, Allowance(0))  # so that loading its kernels is not counted
+    least = max(_VALIDATION_STEPS, 4 * task.horizon) if task.compiled else 1.5 * task.horizon
     for checkpoint in CHECKPOINTS:
         started = time.process_time()
         trial.train(bench, task, Allowance(checkpoint - trial.steps))
         cpu += time.process_time() - started
         if trial.diverged:
             break
-        validation = Allowance(max(_VALIDATION_STEPS, 4 * task.limit))
+        validation = Allowance(max(least, _VALIDATION_SHARE * checkpoint))
         trial.validate(bench, task, trial.policy(task), derive_seed(seed, VALIDATION), _EPISODES, validation)
         if 2 * cpu > seconds_for(design, task, effort):
             break
-    own_cost = trial.train_seconds / trial.steps
+    own_cost = cpu / trial.steps
     return {
         "returns": [point.mean_return for point in trial.curve],
         "diverged": trial.diverged,

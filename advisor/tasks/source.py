@@ -64,7 +64,7 @@ class Source:
         """The environment, and the limit on its episodes where one is given or registered."""
         seed_globals(0)  # an environment that draws its layout when built is then the same in every worker
         with users_code("while it was being imported"):
-            target = _load(self.target) if isinstance(self.target, str) else self.target
+            target = load_target(self.target) if isinstance(self.target, str) else self.target
         with users_code("while it was being created"):
             if isinstance(target, EnvSpec):
                 return _make_registered(target, self.kwargs, self.max_episode_steps)
@@ -127,7 +127,7 @@ def _module_of(name: str) -> ModuleType:
     return _import_file(file) if (file := file_named(name)) else _import(name.rpartition(":")[0])
 
 
-def _load(name: str) -> Any:
+def load_target(name: str) -> Any:
     module, attribute = _module_of(name), name.rpartition(":")[2]
     found = getattr(module, attribute, None)
     if callable(found) or _is_instance(found):

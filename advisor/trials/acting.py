@@ -18,7 +18,7 @@ from advisor.tasks.simulator import LIMIT, RUNNING, STATUS, STEP, TOTAL_STEPS, T
 from metafeatures import Allowance
 
 _CHUNK_SECONDS = 0.05
-_FINISHED, _CAPPED = range(2)
+_FINISHED, _CAPPED, _NOTED = range(3)
 _PLAIN, _DISCOUNTED, _DISCOUNT = range(3)
 
 
@@ -36,6 +36,7 @@ class Episodes(NamedTuple):
     discounted: Doubles
     capped: int  # how many the limit cut short
     steps: int
+    trail: DoubleTable  # for some steps: the two inputs, and the return that was still to come
 
 
 @helper
@@ -61,13 +62,19 @@ def act(actor: Actor, observation: Doubles, mask: Bools, first: bool) -> None:
 
 
 @kernel
-def play_steps(sim: Sim, actor: Actor, gamma: float, sums: DoubleTable, counts: Ints, steps: int) -> bool:
+def play_steps(
+    sim: Sim, actor: Actor, gamma: float, sums: DoubleTable, counts: Ints, trail: DoubleTable, steps: int
+) -> bool:
     """Return whether episodes remain."""
     while steps > 0 and counts[_FINISHED] < len(sums):
         first, episode = sim.clock[STATUS] != RUNNING, sums[counts[_FINISHED]]
         if first:
             reset(sim)
             episode[_DISCOUNT] = 1
+        if counts[_NOTED] < len(trail):
+            row = trail[counts[_NOTED]]
+            row[0], row[1], row[2], row[3] = sim.observation[0], sim.observation[1], episode[_PLAIN], counts[_FINISHED]
+            counts[_NOTED] += 1
         _act(actor, sim.observation, sim.mask, first)
         copy(actor.adapter.decoder.action, sim.action)
         reward, status = step(sim)
@@ -81,15 +88,25 @@ def play_steps(sim: Sim, actor: Actor, gamma: float, sums: DoubleTable, counts: 
 
 
 def play(
-    sim: Sim, actor: Actor, episodes: int, allowance: Allowance, gamma: float = 1.0, starting: float = 0.7
+    sim: Sim,
+    actor: Actor,
+    episodes: int,
+    allowance: Allowance,
+    gamma: float = 1.0,
+    starting: float = 0.7,
+    noted: int = 0,
 ) -> Episodes:
     """Episodes start only in the first share of the allowance: dropping those that it cuts would favour short ones."""
-    sums, counts, run = np.zeros((episodes, 3)), np.zeros(2, np.int64), play_steps.compile()
-    steps = in_chunks(sim, lambda steps: run(sim, actor, gamma, sums, counts, steps), allowance.share(starting))
+    sums, counts, run = np.zeros((episodes, 3)), np.zeros(3, np.int64), play_steps.compile()
+    trail = np.zeros((noted * (len(sim.observation) == 2), 4))
+    steps = in_chunks(sim, lambda steps: run(sim, actor, gamma, sums, counts, trail, steps), allowance.share(starting))
     sums = sums[: counts[_FINISHED] + (sim.clock[STATUS] == RUNNING or not counts[_FINISHED])]
-    steps += in_chunks(sim, lambda steps: run(sim, actor, gamma, sums, counts, steps), allowance)
+    steps += in_chunks(sim, lambda steps: run(sim, actor, gamma, sums, counts, trail, steps), allowance)
     returns, discounted, _ = sums[: counts[_FINISHED]].T
-    return Episodes(returns, discounted, int(counts[_CAPPED]), steps)
+    trail = trail[: counts[_NOTED]]
+    trail = trail[trail[:, 3] < len(returns)]
+    trail[:, 2] = returns[trail[:, 3].astype(int)] - trail[:, 2]
+    return Episodes(returns, discounted, int(counts[_CAPPED]), steps, trail[:, :3])
 
 
 def in_chunks(sim: Sim, advance: Callable[[int], bool], allowance: Allowance) -> int:

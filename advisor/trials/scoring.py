@@ -13,6 +13,7 @@ from advisor.trials.task import Bench, Task
 from metafeatures import Allowance
 
 _WORST_SHARE = 0.05
+_NOTED_STEPS, _TRAIL_ROWS = 20_000, 600
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Score:
     capped: int = 0  # episodes that the limit cut short
     steps: int = 0
     discounted: list[float] = field(default_factory=list)
+    trail: list[list[float]] = field(default_factory=list)  # with two inputs: those, and the return still to come
 
     def __repr__(self) -> str:
         return f"Score(mean_return={self.mean_return}, ci95={self.ci95}, episodes={self.episodes})"
@@ -31,6 +33,7 @@ class Score:
             self.capped + more.capped,
             self.steps + more.steps,
             self.discounted + more.discounted,
+            self.trail or more.trail,
         )
 
     def __sub__(self, other: "Score") -> "Score":
@@ -39,7 +42,8 @@ class Score:
 
     @classmethod
     def of(cls, played: Episodes) -> "Score":
-        return cls(played.returns.tolist(), played.capped, played.steps, played.discounted.tolist())
+        trail = played.trail[:: 1 + len(played.trail) // _TRAIL_ROWS]
+        return cls(played.returns.tolist(), played.capped, played.steps, played.discounted.tolist(), trail.tolist())
 
     @property
     def episodes(self) -> int:
@@ -82,7 +86,7 @@ def score(
     gamma: float = 1.0,
 ) -> Score:
     sim, actor = bench.start(task, seed, real), actor_for(policy, task, seed)
-    return Score.of(play(sim, actor, episodes, Allowance(steps, seconds), gamma))
+    return Score.of(play(sim, actor, episodes, Allowance(steps, seconds), gamma, noted=_NOTED_STEPS * real))
 
 
 def actor_for(policy: Policy, task: Task, seed: int) -> Actor:

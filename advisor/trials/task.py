@@ -67,9 +67,9 @@ class Task:
 class Bench:
     def __init__(self, source: Source, post: Callable[[Any], object] = str) -> None:
         self.source, self.post = source, post  # which reaches the coordinator in the middle of a job
-        self._env, limit = source.make()
+        self.env, limit = source.make()
         try:
-            self.host = Host(self._env, limit)
+            self.host = Host(self.env, limit)
         except BaseException:
             self.close()
             raise
@@ -77,7 +77,7 @@ class Bench:
 
     @cached_property
     def dynamics(self) -> Dynamics | None:
-        return compiled_dynamics(self._env)
+        return compiled_dynamics(self.env)
 
     def start(self, task: Task, seed: int, real: bool = False) -> Sim:
         """A simulator between episodes, whose future depends on `seed` alone. A twin stands in unless `real`."""
@@ -87,9 +87,9 @@ class Bench:
         return self.host.restart(seed)
 
     def close(self) -> None:
-        if not self.source.is_instance and hasattr(self._env, "close"):
+        if not self.source.is_instance and hasattr(self.env, "close"):
             with users_code("while it was being closed"):
-                self._env.close()
+                self.env.close()
 
 
 def survey(bench: Bench, seed: int, steps: float = math.inf, seconds: float = math.inf, thorough: bool = True) -> Task:

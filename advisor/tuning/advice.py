@@ -1,28 +1,40 @@
 """The knowledge base's ranking, as designs that this version can run on this task."""
 
 import json
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
+
+import pandas as pd
 
 from advisor.errors import InputError
 from advisor.trials.design import Design
-from advisor.trials.task import Task
 from advisor.tuning.space import SearchSpace
-from knowledge_base import SHIPPED, KnowledgeError, Ranker, Records, portfolio
+from knowledge_base import SHIPPED, KnowledgeError, Neighbour, Prediction, Ranker, Records, Run, portfolio
+from metafeatures import Profile
 
 
 @dataclass(frozen=True)
 class Advice:
-    """One line of a ranking. A score of 0 is random play, and 1 the best known design."""
+    """One line of a ranking. A score of 0 is random play, and 1 the best that is known."""
 
     design: Design
     score: float | None  # None without a record
     reasons: list[str]
+    interval: tuple[float, float] | None = None  # 80%, for the design's mean over seeds
+    risk: float | None = None  # that a run diverges
     steps_to_learn: float = field(default=1e5, repr=False)
     seconds_per_step: float = field(default=1e-5, repr=False)
     race_order: int = field(default=10**6, repr=False)  # designs that complement each other come first
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Advice":
+        rest = dict(data)
+        rest["interval"] = rest["interval"] and tuple(rest["interval"])
+        return cls(Design(rest.pop("learner"), rest.pop("approximator"), rest.pop("params")), **rest)
 
     @property
     def learner(self) -> str:
@@ -37,49 +49,102 @@ class Advice:
         return self.design.params
 
     def to_data(self) -> dict[str, Any]:
-        return self.design.to_data() | {"score": self.score, "reasons": self.reasons}
+        return self.design.to_data() | {name: value for name, value in vars(self).items() if name != "design"}
 
 
-def load_ranker(knowledge: str | Path | None = None) -> Ranker:
+class Ranking(list[Advice]):
+    """Best first, with the known tasks that it rests on, and the ways in which this task is unlike them all."""
+
+    def __init__(self, lines: Iterable[Advice], neighbours: list[Neighbour], oddities: list[str]) -> None:
+        super().__init__(lines)
+        self.neighbours, self.oddities = neighbours, oddities
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Ranking":
+        neighbours = [Neighbour(**each) for each in data["neighbours"]]
+        return cls(map(Advice.from_data, data["ranking"]), neighbours, data["oddities"])
+
+    def to_data(self) -> dict[str, Any]:
+        neighbours = list(map(asdict, self.neighbours))
+        return {"ranking": [advice.to_data() for advice in self], "neighbours": neighbours, "oddities": self.oddities}
+
+    def best_of_each_pair(self) -> list[Advice]:
+        firsts: dict[str, Advice] = {}
+        return [advice for advice in self if firsts.setdefault(advice.design.pair, advice) is advice]
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (each.design.pair, each.score, *each.interval, each.risk, each.design.settings())
+            for each in self
+            if each.interval
+        ]
+        table = pd.DataFrame(rows, columns=["design", "score", "10%", "90%", "risk", "settings"])
+        return table.head(12).to_html(float_format="{:.2f}".format)
+
+
+class Adviser(Protocol):
+    def rank(self, profile: Profile, space: SearchSpace, run: Run) -> Ranking:
+        """Every allowed design that the task supports, best first for that run."""
+
+
+class LocalAdviser:
+    def __init__(self, records: Records) -> None:
+        self.ranker = Ranker(records)
+        self._recorded = {row["design"]: row for row in records.designs.to_dict("records")}
+        self._design = cache(self._read_design)
+
+    def rank(self, profile: Profile, space: SearchSpace, run: Run) -> Ranking:
+        pairs = space.pairs()
+        most_steps = 2 * min(run.steps, run.seconds / run.step_seconds if run.step_seconds else math.inf)
+        allowed = {
+            name: space.narrowed(self._design(name))
+            for name, row in self._recorded.items()
+            if (row["learner"], row["approximator"]) in pairs and self._design(name).is_offered(profile)
+        }
+        supported = [
+            name
+            for name, design in allowed.items()
+            if space.bears_on(design) and not design.objection(profile, most_steps)
+        ]
+        predictions = self.ranker.rank(profile, supported, run)
+        order = {prediction.design: place for place, prediction in enumerate(portfolio(predictions))}
+        lines = [self._advice(each, allowed[each.design], order[each.design]) for each in predictions]
+        ranked = {(advice.learner, advice.approximator) for advice in lines}
+        unrecorded = [space.default(pair) for pair in pairs if pair not in ranked]
+        reason = "the knowledge base has no record of it"
+        lines += [Advice(design, None, [reason]) for design in unrecorded if not design.objection(profile, most_steps)]
+        if not lines:
+            unrecorded[0].require_support(profile, most_steps)
+        firsts: dict[str, Advice] = {}  # a fixed parameter can make two designs one
+        distinct = [advice for advice in lines if firsts.setdefault(str(advice.design), advice) is advice]
+        return Ranking(distinct, self.ranker.neighbours(profile), self.ranker.likeness.oddities(profile))
+
+    def _advice(self, prediction: Prediction, design: Design, race_order: int) -> Advice:
+        shared = {name: value for name, value in vars(prediction).items() if name in Advice.__dataclass_fields__}
+        advice = replace(Advice(**shared), design=design, race_order=race_order)
+        if design == self._design(prediction.design):
+            return advice
+        return replace(advice, reasons=[*advice.reasons, "its record is for other values of your parameters"])
+
+    def _read_design(self, name: str) -> Design:
+        row = self._recorded[name]
+        return Design(row["learner"], row["approximator"], json.loads(row["params"]))
+
+
+def local_adviser(knowledge: str | Path | None = None) -> LocalAdviser:
     """Fitted on the shipped records, and on those in the folder `knowledge`."""
+    if knowledge is None:
+        return _shipped_adviser()
+    return LocalAdviser(read_knowledge(SHIPPED) + read_knowledge(Path(knowledge)))
+
+
+def read_knowledge(folder: Path) -> Records:
     try:
-        return _shipped_ranker() if knowledge is None else Ranker(Records.read(SHIPPED) + Records.read(Path(knowledge)))
+        return Records.read(folder)
     except KnowledgeError as error:
         raise InputError(str(error)) from None
 
 
 @cache
-def _shipped_ranker() -> Ranker:
-    return Ranker(Records.read(SHIPPED))
-
-
-def rank(ranker: Ranker, task: Task, space: SearchSpace, steps: float, seconds: float) -> list[Advice]:
-    """Every allowed design that the task supports, best first for one run of that length."""
-    pairs, most_steps = space.pairs(), 2 * task.most_steps(steps, seconds)
-    recorded = {
-        row["design"]: Design(row["learner"], row["approximator"], json.loads(row["params"]))
-        for row in ranker.records.designs.to_dict("records")
-        if (row["learner"], row["approximator"]) in pairs
-    }
-    allowed = {name: space.narrowed(design) for name, design in recorded.items() if design.is_offered(task.profile)}
-    supported = [
-        name
-        for name, design in allowed.items()
-        if space.bears_on(design) and not design.objection(task.profile, most_steps)
-    ]
-    predictions = ranker.rank(task.profile, supported, steps, seconds, task.step_seconds)
-    order = {prediction.design: place for place, prediction in enumerate(portfolio(predictions))}
-    ranking = []
-    for p in predictions:
-        design = allowed[p.design]
-        reasons = p.reasons + ["its record is for other values of your parameters"] * (design != recorded[p.design])
-        ranking.append(Advice(design, p.score, reasons, p.steps_to_learn, p.seconds_per_step, order[p.design]))
-    ranked = {(advice.learner, advice.approximator) for advice in ranking}
-    unrecorded = [space.narrowed(Design(*pair)) for pair in pairs if pair not in ranked]
-    reason = "the knowledge base has no record of it"
-    ranking += [
-        Advice(design, None, [reason]) for design in unrecorded if not design.objection(task.profile, most_steps)
-    ]
-    if not ranking:
-        unrecorded[0].require_support(task.profile, most_steps)
-    return list({str(advice.design): advice for advice in reversed(ranking)}.values())[::-1]
+def _shipped_adviser() -> LocalAdviser:
+    return LocalAdviser(read_knowledge(SHIPPED))

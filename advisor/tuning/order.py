@@ -20,9 +20,14 @@ class Order:
     goal: Goal = field(default_factory=Goal)
     seed: int = 0
     knowledge: str | Path | None = None
+    server: str | None = None
 
     def __post_init__(self) -> None:
         self.seed = whole_number("seed", self.seed, 0)
+        if self.knowledge and self.server:
+            raise InputError(
+                "A server ranks from its own records. Give --knowledge to `advisor serve`, or leave one out."
+            )
 
 
 def goal_for(objective: str, target: float | None, steps: int | None, space: SearchSpace) -> Goal:

@@ -1,6 +1,7 @@
 """The designs that the user allows, and the ranges in which they are searched."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from advisor.errors import InputError, unknown
@@ -47,10 +48,13 @@ class SearchSpace:
 
     def _refusal(self, pair: tuple[str, str]) -> str | None:
         try:
-            self.narrowed(Design(*pair))
+            self.default(pair)
         except InputError as error:
             return str(error)
         return None
+
+    def default(self, pair: tuple[str, str]) -> Design:
+        return self.narrowed(_defaults_of(pair))
 
     def bears_on(self, design: Design) -> bool:
         """Not if a parameter that the user set has no effect on it, as ε has none on optimistic exploration."""
@@ -66,7 +70,7 @@ class SearchSpace:
             params[name] = (
                 value if span is None else span.low if isinstance(own, str) else min(max(own, span.low), span.high)
             )
-        return design.with_params(params)
+        return design.with_params(params) if params else design
 
     def ranges(self, design: Design, profile: Profile) -> dict[str, Span | tuple[Any, ...]]:
         discrete_parts = profile.action_dimension - profile.continuous_actions
@@ -81,6 +85,11 @@ class SearchSpace:
             if matters.get(name, True) and parameter.matters(design.params)
         }
         return {name: search for name, search in ranges.items() if search}
+
+
+@cache
+def _defaults_of(pair: tuple[str, str]) -> Design:
+    return Design(*pair)
 
 
 def _span(parameter: Parameter, value: Any) -> Span | None:

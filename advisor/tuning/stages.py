@@ -11,7 +11,7 @@ from advisor.errors import BrokenEnvironmentError
 from advisor.learners import LEARNERS
 from advisor.trials.goals import ONLINE
 from advisor.trials.stability import IMPROVING
-from advisor.tuning.advice import Advice
+from advisor.tuning.advice import Advice, Ranking
 from advisor.tuning.arena import Arena
 from advisor.tuning.choosing import Outcome, conclude, playoff, scoring_reserve
 from advisor.tuning.entries import Entry
@@ -19,16 +19,17 @@ from advisor.tuning.online import tune_online
 from advisor.tuning.search import search
 from advisor.tuning.space import SearchSpace
 
-_ENTRANTS, _MOST_ENTRANTS, _OF_ONE_PAIR = 12, 28, 2
+_ENTRANTS, _MORE_IF_ODD, _MOST_ENTRANTS, _OF_ONE_PAIR = 12, 4, 28, 2
 _RACE, _SEARCH, _PLAYOFF = 0.3, 0.5, 0.12  # each a share of what is left when the stage begins
 _FEWEST_SEARCH_TRIALS, _MOST_SEARCH_TRIALS = 8, 40  # at full length; the most is for each lane
 _SURVIVORS, _STARTS, _FINALISTS = 4, 3, 4
 _MOST_NOISE = 0.025  # in comparing two validations, as a share of the gain over random play
 
 
-def entrants(arena: Arena, ranking: list[Advice], space: SearchSpace) -> list[Advice]:
+def entrants(arena: Arena, ranking: Ranking, space: SearchSpace) -> list[Advice]:
     """As many as the race can train far enough to tell apart. A large budget admits more, and larger networks."""
-    ordered, size = sorted(ranking, key=lambda advice: advice.race_order), _ENTRANTS + 2 * int(arena.widening)
+    ordered = sorted(ranking, key=lambda advice: advice.race_order)
+    size = _ENTRANTS + 2 * int(arena.widening) + _MORE_IF_ODD * bool(ranking.oddities)
     pairs = [(advice.design.pair, advice.params["history"] > 1) for advice in ordered]
     # The records are shorter than most budgets, so a third design of one pair yields to a first of another.
     crowded = {id(advice) for place, advice in enumerate(ordered) if pairs[:place].count(pairs[place]) >= _OF_ONE_PAIR}

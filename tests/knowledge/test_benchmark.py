@@ -7,18 +7,20 @@ import advisor
 from advisor import Design, InputError
 from advisor.learners import LEARNERS
 from advisor.study import benchmark as module
+from advisor.study.designs import Contender
 from advisor.study.finding import Yardstick, _share_out, _yardsticks, tune_design
 from advisor.study.seeds import SEEDS, SET_ASIDE
 from advisor.tasks.source import find
 from advisor.tuning.workers import Workers
 from knowledge_base import SHIPPED, Records
 
-DESIGNS = [Design("sarsa", "table"), Design("q-learning", "table")]
+DESIGNS = [Contender(Design("sarsa", "table")), Contender(Design("q-learning", "table"))]
 
 
-def benchmark(envs=("advisor/Chain", "advisor/Cliff"), seeds=1, effort=0.02, **options):
+def benchmark(envs=("advisor/Chain", "advisor/Cliff"), seeds=1, effort=0.01, long_tasks=0, designs=DESIGNS, **options):
+    extent = module.Extent(seeds, effort, long_tasks)
     with Workers(0) as workers:
-        return module.benchmark(workers, list(map(find, envs)), DESIGNS, Path("records"), seeds, effort, **options)
+        return module.benchmark(workers, list(map(find, envs)), designs, Path("records"), extent, **options)
 
 
 def kept(before, after):
@@ -32,12 +34,25 @@ def test_only_what_is_missing_or_revised_is_run(monkeypatch):
     monkeypatch.setitem(LEARNERS, "sarsa", replace(LEARNERS["sarsa"], revision=99))
     revised = benchmark(["advisor/Chain"], seeds=2)
     assert (len(revised.runs), len(revised.designs), kept(wider, revised)) == (8, 3, 6)
-    assert kept(revised, benchmark(["advisor/Chain"], effort=0.03)) == 6
+    assert kept(revised, benchmark(["advisor/Chain"], effort=0.02)) == 6
     assert sorted(path.name for path in Path("records").glob("[!.]*")) == [
         "designs.parquet",
         "runs.parquet",
         "tasks.parquet",
     ]
+
+
+def test_leaders_run_longer_and_minor_designs_on_fewer_seeds(monkeypatch):
+    monkeypatch.setattr(module, "_LEADERS", 1)
+    designs = [DESIGNS[1], Contender(Design("sarsa", "table", {"alpha": 0}), most_seeds=2)]
+    short = benchmark(["advisor/Cliff"], seeds=3, designs=designs)
+    drawn_out = benchmark(["advisor/Cliff"], seeds=3, long_tasks=1, designs=designs)
+    assert (len(short.runs), kept(short, drawn_out)) == (5, 4)
+    before, after = short.runs.iloc[0], drawn_out.runs.iloc[0]
+    assert after["design"].startswith("q-learning") and after["effort"] == 10 * before["effort"]
+    assert list(after["returns"][: len(before["returns"])]) == list(before["returns"])
+    assert len(after["returns"]) > len(before["returns"])
+    assert kept(drawn_out, benchmark(["advisor/Cliff"], seeds=3, long_tasks=1, designs=designs)) == 5
 
 
 def test_a_benchmark_that_was_killed_keeps_its_shards(monkeypatch):

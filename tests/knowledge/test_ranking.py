@@ -8,7 +8,7 @@ import pytest
 import advisor
 from advisor.study.benchmark import design_row, task_name
 from advisor.study.designs import designs
-from advisor.study.tasks import suite_tasks
+from advisor.study.tasks import shipped_tasks
 from knowledge_base import SHIPPED, KnowledgeError, Ranker, Records, portfolio, records
 from knowledge_base.records import CHECKPOINTS
 from knowledge_base.scores import FLOOR, score_runs
@@ -97,7 +97,7 @@ def test_shipped_records_are_those_of_todays_plan():
     """If this fails, run `make knowledge`."""
     shipped = Records.read(SHIPPED)
     assert set(shipped.designs["design"]) == {design_row(design)["design"] for design in designs()}
-    assert set(shipped.tasks["task"]) == set(map(task_name, suite_tasks()))
+    assert set(shipped.tasks["task"]) == set(map(task_name, shipped_tasks()))
     assert set(PROFILE.values()) <= set(shipped.tasks.columns)
 
 

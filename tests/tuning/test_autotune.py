@@ -8,11 +8,12 @@ import pytest
 
 import advisor
 from advisor.trials.goals import Goal
-from advisor.tuning.advice import load_ranker, rank
+from advisor.tuning.advice import local_adviser
 from advisor.tuning.arena import Arena
 from advisor.tuning.budget import Budget, parse_duration
 from advisor.tuning.space import SearchSpace
 from advisor.tuning.stages import entrants
+from knowledge_base import Run
 from tests.support import opened
 from tests.user_envs import GlobalRandomness, _Homing
 
@@ -106,7 +107,7 @@ assert raced == {each.kernels[0] for each in LEARNERS.values() if "_dispatcher" 
 
 def test_a_larger_budget_widens_the_field_and_its_networks():
     (_, task), space = opened("advisor/Lander"), SearchSpace()
-    ranking, fields = rank(load_ranker(), task, space, np.inf, 30), []
+    ranking, fields = local_adviser().rank(task.profile, space, Run(seconds=30)), []
     for seconds in (30, 600):
         arena = Arena(SimpleNamespace(present=2), None, task, Budget(seconds), Goal(), 0)
         fields.append([max(advice.params.get("net_arch", [0])) for advice in entrants(arena, ranking, space)])

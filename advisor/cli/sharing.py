@@ -1,0 +1,69 @@
+"""The commands that take a result, or the knowledge base, elsewhere."""
+
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from advisor.cli import options
+from advisor.cli.options import assignments
+from advisor.errors import InputError, ServerError
+from advisor.watchdog import DEFAULT_TIMEOUT
+
+Port = Annotated[int, Option(min=1, max=65535, help="The port to listen on.")]
+
+
+def ui(port: Port = 5000) -> None:
+    """Start the MLflow UI on our store, and print the link to the latest run."""
+    from advisor.reporting.store import Store
+    from advisor.reporting.terminal import show_fields
+    from advisor.reporting.ui import latest_pages, serving
+
+    pages = latest_pages(store := Store.chosen())
+    if store.uri.startswith(("http://", "https://")):  # a tracking server has its own
+        show_fields([(label, str(store).rstrip("/") + path) for label, path in pages.items()], [])
+        return
+    with suppress(KeyboardInterrupt), serving(store, port) as (address, server):
+        show_fields([(label, address + path) for label, path in pages.items()], [])
+        raise ServerError(f"The MLflow UI stopped, with status {server.wait()}.")
+
+
+def export(
+    design: Annotated[Path, Argument(help="A design.yaml of ppo, dqn or sac.", show_default=False)],
+    to: Annotated[str, Option(metavar="sb3", help="The library: Stable-Baselines3.")] = "sb3",
+    env: options.OptionalEnv = None,
+    env_kwargs: options.EnvKwargs = None,
+    max_episode_steps: options.MaxEpisodeSteps = None,
+    step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
+) -> None:
+    """Print a script that trains a design in another library."""
+    from advisor.api.exporting import export_request
+    from advisor.api.requests import Request
+    from advisor.tuning.workers import Workers
+
+    request = Request(env, assignments(env_kwargs), max_episode_steps, step_timeout)
+    with Workers(1) as workers:
+        print(export_request(workers, design, to, request), end="")
+
+
+def serve(
+    port: Port = 8000,
+    host: Annotated[str, Option(help="The address to listen on. The service has no passwords.")] = "127.0.0.1",
+    knowledge: options.Knowledge = None,
+) -> None:
+    """Answer requests for rankings over HTTP."""
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise InputError('The service needs the extra `serve`. In the checkout, run: pip install ".[serve]"')
+    import uvicorn
+
+    from advisor.reporting.terminal import show_fields
+    from advisor.reporting.ui import require_free
+    from advisor.service import build_app
+    from advisor.tuning.advice import local_adviser
+
+    require_free(host, port)
+    app = build_app(local_adviser(knowledge))
+    show_fields([("Serving", f"http://{host}:{port}"), ("Schema", f"http://{host}:{port}/openapi.json")], [])
+    uvicorn.run(app, host=host, port=port, log_level="warning")

@@ -1,0 +1,1 @@
+"""A design as a script for another library."""

@@ -1,0 +1,155 @@
+"""A Stable-Baselines3 script that trains a design as we would."""
+
+import inspect
+import math
+from pathlib import Path
+from pprint import pformat
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from jinja2 import StrictUndefined, Template
+
+from advisor.adapters import adapter
+from advisor.adapters.adapter import Adapter
+from advisor.adapters.scaling import reward_gain
+from advisor.errors import InputError
+from advisor.exporting import wrappers
+from advisor.tasks.actions import action_units
+from advisor.tasks.source import Source, file_named, load_target, package_root
+from advisor.trials.design import Design
+from advisor.trials.following import DEFAULT_STEPS
+from advisor.trials.policy import adapter_for
+from advisor.trials.recipe import Recipe
+from advisor.trials.task import Bench, Task
+
+ALGORITHMS = ("ppo", "dqn", "sac")
+_OF_POLICY = ("net_arch", "log_std_init", "ortho_init")
+_OURS = {"action_grid", "ordered_actions", "double", "activation_fn", *(each.name for each in adapter.PARAMETERS)}
+_ACTIVATIONS = {"relu": "ReLU", "tanh": "Tanh"}
+
+
+def require_counterpart(recipe: Recipe) -> None:
+    if recipe.design.learner not in ALGORITHMS:
+        raise _no_counterpart(
+            f"{recipe.design.pair}",
+            "To tune among those that it has, run `advisor recommend` with --learner ppo --learner dqn --learner sac.",
+        )
+
+
+def write_script(bench: Bench, task: Task, recipe: Recipe) -> str:
+    design, params, actions = recipe.design, recipe.design.params, task.interface.actions
+    if not isinstance(bench.env, gym.Env):
+        raise _no_counterpart("an environment that is not a gymnasium.Env", "Derive yours from that class.")
+    if task.interface.masked:
+        raise _no_counterpart("action masks", "MaskablePPO in sb3-contrib has them.")
+    if actions.nesting != 0:
+        raise _no_counterpart("a Dict or Tuple of actions", "Flatten it in a wrapper.")
+    own = adapter_for(design, task.interface)[0]
+    steps, (imports, making) = recipe.steps or DEFAULT_STEPS, _making(bench.source, task.limit)
+    calls = _wrapping(design, task, own)
+    tracks = {"norm_obs": params["scaling"] == "running" and not task.interface.observations.categorical.all()}
+    tracks |= {"norm_reward": params["reward_scaling"] == "running"}
+    template = Path(__file__).with_name("sb3.py.jinja").read_text(encoding="utf-8")
+    return Template(template, trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined).render(
+        imports=imports,
+        steps=f"{math.ceil(steps / params['action_repeat']):_}",
+        seed=recipe.seed,
+        wrapper_sources=[inspect.getsource(getattr(wrappers, name)) for name in calls if hasattr(wrappers, name)],
+        making=making,
+        wrapping=[_call(name, arguments) for name, arguments in calls.items()],
+        algorithm=design.learner.upper(),
+        normalising=", ".join(_keywords(tracks | {"gamma": params["gamma"]})) * any(tracks.values()),
+        saves_moments=tracks["norm_obs"],
+        arguments=_arguments(design, (recipe.planned_steps or steps) / steps),
+        double=params.get("double"),
+        deterministic=not recipe.stochastic,
+    )
+
+
+def _no_counterpart(part: str, remedy: str) -> InputError:
+    return InputError(f"Stable-Baselines3 has no counterpart of {part}. {remedy}")
+
+
+def _making(source: Source, limit: int) -> tuple[list[str], list[str]]:
+    """The script's imports, and the lines that make the environment. Users' text goes in only as literals."""
+    target = load_target(source.target) if isinstance(source.target, str) else source.target
+    module, _, attribute = source.name.rpartition(":")
+    imports, lines = (
+        ["from collections import deque", "from importlib import import_module", "from typing import Any"],
+        [],
+    )
+    if file := file_named(source.target):
+        root = package_root(file)
+        module, imports = ".".join(file.relative_to(root).with_suffix("").parts), ["import sys", *imports]
+        lines.append(f"sys.path.insert(0, {str(root)!r})")
+    kwargs = f"**{source.kwargs!r}" * bool(source.kwargs)
+    if isinstance(target, EnvSpec):
+        module = module or "advisor" * (target.namespace == "advisor")
+        lines += [f"import_module({module!r})"] * bool(module)
+        lines.append(
+            f"env = gym.make({', '.join(filter(None, [repr(target.id), f'max_episode_steps={limit}', kwargs]))})"
+        )
+    else:
+        lines.append(f"env = getattr(import_module({module!r}), {attribute!r})" + f"({kwargs})" * callable(target))
+        lines.append(f"env = gym.wrappers.TimeLimit(env, {limit})")
+    imports = [line for line in imports if "import_module" not in line or module]
+    return [*imports, "", "import gymnasium as gym", "import numpy as np"], lines
+
+
+def _wrapping(design: Design, task: Task, own: Adapter) -> dict[str, dict[str, str]]:
+    """Each wrapper, innermost first, with the source of its arguments."""
+    coder, levels, params = own.observations, own.decoder.levels.tolist(), design.params
+    counts = np.diff([*coder.starts, coder.width])
+    calls = {
+        "Inputs": {
+            "paths": repr([part.path for part in task.interface.observations.parts]),
+            "numbers": _rows(coder.numbers, coder.centre, coder.gain, coder.limit),
+            "categories": _rows(coder.categories, coder.first, counts),
+        },
+        "Actions": {"space": _space(levels), "units": _rows(*action_units(task.interface.actions).reshape(-1, 5).T)},
+    }
+    if params["action_repeat"] > 1:
+        calls["ActionRepeat"] = {"steps": repr(params["action_repeat"])}
+    if params["history"] > 1:
+        calls["History"] = {"length": repr(params["history"]), "levels": repr(levels)}
+    if len(own.decoder.grid) and (len(levels) > 1 or not levels[0]):
+        calls["ActionGrid"] = {"grid": _rows(*own.decoder.grid.T)}
+    if params.get("ordered_actions") and any(levels):
+        calls["OrderedActions"] = {"levels": repr(levels)}
+    if (gain := reward_gain(own.rewards)) != 1:
+        calls["gym.wrappers.TransformReward"] = {"func": f"lambda reward: {gain!r} * reward"}
+    return calls
+
+
+def _space(levels: list[int]) -> str:
+    if not any(levels):
+        return f"gym.spaces.Box(-1, 1, ({len(levels)},), np.float32)"
+    return f"gym.spaces.Discrete({levels[0]})" if len(levels) == 1 else f"gym.spaces.MultiDiscrete({levels})"
+
+
+def _rows(*columns: np.ndarray) -> str:
+    return pformat(list(zip(*(column.tolist() for column in columns), strict=True)), width=100, compact=True)
+
+
+def _call(name: str, arguments: dict[str, str]) -> str:
+    parts = ["env", *(f"{key}={text}".replace("\n", "\n" + " " * (len(key) + 5)) for key, text in arguments.items())]
+    line = f"{name}({', '.join(parts)})"
+    return line if len(line) < 100 else f"{name}(\n" + "".join(f"    {part},\n" for part in parts) + ")"
+
+
+def _arguments(design: Design, planned_share: float) -> list[str]:
+    """`planned_share` is the length of our schedules over that of the run."""
+    params = {name: value for name, value in design.params.items() if name not in _OURS}
+    of_policy = _keywords({name: params.pop(name) for name in _OF_POLICY if name in params})
+    of_policy.append(f"activation_fn=torch.nn.{_ACTIVATIONS[design.params['activation_fn']]}")
+    if "target_kl" in params:
+        params["target_kl"] = params["target_kl"] or None
+    if "exploration_fraction" in params:
+        params["exploration_fraction"] *= planned_share
+    return [*_keywords(params), f"policy_kwargs=dict({', '.join(of_policy)})"]
+
+
+def _keywords(values: dict[str, Any]) -> list[str]:
+    return [f"{name}={value!r}" for name, value in values.items()]

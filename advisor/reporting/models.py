@@ -1,0 +1,31 @@
+"""The winning policy as an MLflow model. It is logged as code and arrays, so it holds no pickle."""
+
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+NAME = "policy"
+
+
+def log_policy(client: Any, run: Any, policy: Path) -> None:
+    """Through the client, since MLflow's own `log_model` would change the user's active run and environment."""
+    from mlflow.entities import LoggedModelOutput
+    from mlflow.models import Model
+    from mlflow.pyfunc import save_model
+
+    if outputs := client.get_run(run.run_id).outputs.model_outputs:  # of a try that failed halfway
+        model = client.get_logged_model(outputs[0].model_id)
+    else:
+        model = client.create_logged_model(run.experiment_id, name=NAME, source_run_id=run.run_id)
+        client.log_outputs(run.run_id, [LoggedModelOutput(model.model_id, step=0)])
+    with tempfile.TemporaryDirectory() as folder:
+        save_model(
+            folder,
+            mlflow_model=Model(model.artifact_location, run.run_id, model_id=model.model_id),
+            python_model=str(Path(__file__).with_name("policy_model.py")),
+            artifacts={NAME: str(policy)},
+            pip_requirements=[f"rl-advisor>={version('rl-advisor')}"],
+        )
+        client.log_model_artifacts(model.model_id, folder)
+    client.finalize_logged_model(model.model_id, "READY")

@@ -1,0 +1,161 @@
+"""The figures of one search. Each function gives none where the search has nothing to show."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from advisor.reporting.drawing import COLOURS, STABILITY_COLOURS, as_svg, log_axis, plain_label, styled
+from advisor.reporting.phrases import KNOBS
+from advisor.reporting.policy_map import draw_policy
+from advisor.storage.trial_log import Record
+
+if TYPE_CHECKING:
+    from advisor.reporting.recommendation import Recommendation
+
+_FEWEST_SEARCHED, _MOST_CURVES, _MOST_POINTS, _METHODS = 4, 40, 500, 3
+
+
+def draw_all(result: "Recommendation") -> dict[str, bytes]:
+    drawers = {
+        "neighbours": _neighbours,
+        "race": _race,
+        "curves": _curves,
+        "sensitivity": _sensitivity,
+        "stability": _stability,
+        "policy": lambda result: draw_policy(result.policy, result.score.trail) if result.policy else None,
+    }
+    with styled():
+        drawn = {name: draw(result) for name, draw in drawers.items()}
+        return {name: as_svg(each) for name, each in drawn.items() if each}
+
+
+def _figure(
+    columns: int = 1, height: float = 3.2, left: float = 0.1, right: float = 0.7, top: float = 0.15
+) -> tuple[Figure, Any]:
+    """With fixed margins, since fitting them would draw everything twice."""
+    figure = Figure((8.6, height))
+    margins = {"left": left, "right": right, "bottom": 0.5 / height, "top": 1 - top / height, "wspace": 0.16}
+    return figure, figure.subplots(1, columns, sharey=True, squeeze=False, gridspec_kw=margins)[0]
+
+
+def _legend(axes: Any) -> None:
+    axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
+
+
+def _neighbours(result: "Recommendation") -> Figure | None:
+    known = [each for each in result.ranking.neighbours if each.entropy is not None]
+    if not known or result.profile.entropy is None:
+        return None
+    figure, (axes,) = _figure()
+    sizes = [20 + 300 * each.weight / known[0].weight for each in known]
+    places = [each.entropy for each in known], [each.controllability for each in known]
+    axes.scatter(*places, sizes, alpha=0.4, label="Known tasks: the larger,\nthe more alike")
+    axes.scatter(result.profile.entropy, result.profile.controllability, 220, COLOURS[5], marker="*", label="Your task")
+    axes.set(xlabel="Entropy: chance in the next state, in bits", ylabel="Controllability", ylim=(-0.1, 1.1))
+    axes.set_xlim(-0.3, max(2, 1.1 * axes.get_xlim()[1]))
+    _legend(axes)
+    return figure
+
+
+def _by_pair(records: list[Record]) -> dict[str, list[Record]]:
+    """Of the trials that were validated. The pair with the best one comes first."""
+    pairs: dict[str, list[Record]] = {}
+    for record in sorted((each for each in records if each["curve"]), key=lambda each: -each["score"]):
+        pairs.setdefault(_pair(record), []).append(record)
+    return pairs
+
+
+def _pair(record: Record) -> str:
+    return f"{record['learner']} + {record['approximator']}"
+
+
+def _against_steps(figure: Figure, axes: Any, result: "Recommendation") -> Figure:
+    """Returns far below random play would squeeze all that matters into a line."""
+    random, (low, high) = result.random_return, axes.dataLim.intervaly
+    if random is not None:
+        axes.axhline(random, color="0.5", linestyle=":", label="Random play")
+        if low < random - 0.3 * (high - random) < high:
+            axes.set_ylim(random - 0.3 * (high - random), high + 0.06 * (high - random))
+    axes.set(xlabel="Training steps", ylabel="Return")
+    axes.locator_params(axis="x", nbins=4)
+    axes.xaxis.set_major_formatter(plain_label)
+    if axes.dataLim.x1 > 20 * axes.dataLim.x0:
+        log_axis(axes.xaxis)
+    _legend(axes)
+    return figure
+
+
+def _race(result: "Recommendation") -> Figure | None:
+    if not (pairs := _by_pair([record for record in result.records if record["stage"] == "race"])):
+        return None
+    figure, (axes,) = _figure()
+    for colour, (pair, records) in zip(COLOURS, pairs.items(), strict=False):
+        for place, record in enumerate(records[:_MOST_CURVES]):
+            label = None if place else pair
+            axes.plot(*np.transpose(record["curve"]), "-o", color=colour, markevery=[-1], lw=1.2, ms=5, label=label)
+    return _against_steps(figure, axes, result)
+
+
+def _curves(result: "Recommendation") -> Figure | None:
+    """The winning design's seeds if it had several. Otherwise all of a method's trials, which each have their own."""
+    design, pairs = result.design, _by_pair([record for record in result.records if not record["pruned"]])
+    if not (design and design.pair in pairs):
+        return None
+    seeds = [record for record in pairs[design.pair] if record["params"] == design.params]
+    groups = {"Recommended design": seeds} if len(seeds) > 1 else {}
+    groups |= {pair: pairs[pair] for pair in list(dict.fromkeys([design.pair, *pairs]))[: _METHODS - len(groups)]}
+    figure, (axes,) = _figure()
+    for colour, (name, records) in zip(COLOURS, groups.items(), strict=False):
+        curves = [np.transpose(record["curve"]) for record in records[-_MOST_POINTS:]]
+        steps = np.geomspace(
+            np.median([each[0, 0] for each in curves]), np.median([each[0, -1] for each in curves]), 40
+        )
+        returns = [np.interp(steps, *curve) for curve in curves]
+        low, middle, high = np.quantile(returns, [0.1, 0.5, 0.9], axis=0)
+        axes.fill_between(steps, low, high, color=colour, alpha=0.2, linewidth=0)
+        count = f"{len(records)} seed{'s' * (len(records) > 1)}"
+        axes.plot(steps, middle, "-o", color=colour, markevery=[-1], ms=4, label=f"{name}\n({count})")
+    for record in (each for each in seeds if result.recipe and each["seed"] == result.recipe.seed):
+        axes.plot(*np.transpose(record["curve"]), ".-", color="black", lw=1.2, ms=3, label="The saved policy's trial")
+    return _against_steps(figure, axes, result)
+
+
+def _sensitivity(result: "Recommendation") -> Figure | None:
+    """Each part for the best method whose search varied it."""
+    pairs, panels = _by_pair([record for record in result.records if record["stage"] == "search"]), {}
+    for pair in sorted(pairs, key=lambda pair: not result.design or pair != result.design.pair):
+        records = pairs[pair][:: 1 + len(pairs[pair]) // _MOST_POINTS]
+        for part, names in KNOBS.items():
+            varied = [name for name in names if len({each["params"].get(name) for each in records}) > 1]
+            if varied and len(records) >= _FEWEST_SEARCHED and part not in panels:
+                panels[part] = varied[0], records
+    if not panels:
+        return None
+    figure, row = _figure(len(panels), right=0.98, top=0.3)
+    for axes, part in zip(row, filter(panels.get, KNOBS), strict=True):
+        name, records = panels[part]
+        values, pruned, scores = np.array([(each["params"][name], each["pruned"], each["score"]) for each in records]).T
+        axes.scatter(values, scores, 22, np.where(pruned, "none", COLOURS[0]), edgecolors=COLOURS[0], linewidths=0.7)
+        axes.set(xlabel=part, title=f"{name} of {_pair(records[0])}")
+        if values.min() > 0 and values.max() > 20 * values.min() and "lambda" not in name:
+            log_axis(axes.xaxis)
+    row[0].set_ylabel("Best return of the trial")
+    return figure
+
+
+def _stability(result: "Recommendation") -> Figure | None:
+    counts = Counter((_pair(record), record["stability"]) for record in result.records)
+    if not (pairs := [pair for pair, _ in Counter(map(_pair, result.records)).most_common()]):
+        return None
+    figure, (axes,) = _figure(height=max(1.7, 0.9 + 0.22 * len(pairs)), left=0.27, right=0.82)
+    starts = np.zeros(len(pairs))
+    for ending, colour in (STABILITY_COLOURS | {"failed": "0.3"}).items():
+        if any(widths := [counts[pair, ending] for pair in pairs]):
+            axes.barh(pairs, widths, left=starts, color=colour, label=ending)
+            starts = starts + widths
+    axes.set(xlabel="Trials", ylim=(len(pairs) - 0.4, -0.6))
+    axes.locator_params(axis="x", integer=True)
+    _legend(axes)
+    return figure

@@ -1,0 +1,106 @@
+"""The MLflow UI on our store."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psutil
+
+from advisor.errors import InputError, ServerError
+from advisor.reporting.phrases import KNOBS
+from advisor.reporting.store import Store
+from advisor.reporting.tracking import EXPERIMENT, calm_mlflow
+
+_HOST, _VIEW = "127.0.0.1", "latest-trials"
+_START_SECONDS = 120.0
+# By default it starts sixteen processes, and fetches a catalogue of language models.
+_LEAN = {"MLFLOW_MODEL_CATALOG_URI": "", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+
+
+def latest_pages(store: Store) -> dict[str, str]:
+    """The paths, within the UI, of the latest search and of its trials."""
+    calm_mlflow()
+    if store.is_remote:
+        store.require_ready()
+    if store.file and not store.file.exists():
+        raise InputError(f"There is no {store.file}. Run `advisor recommend` here first, or set MLFLOW_TRACKING_URI.")
+    from mlflow import MlflowClient
+
+    try:
+        client = MlflowClient(store.uri)
+        experiment = client.get_experiment_by_name(EXPERIMENT)
+        runs = experiment and client.search_runs([experiment.experiment_id], "tags.round LIKE '%'", max_results=1)
+        for run in runs or ():
+            client.set_experiment_tag(run.info.experiment_id, f"mlflow.sharedViewState.{_VIEW}", _trials_view(run))
+    except Exception as error:  # each kind of store has errors of its own
+        raise ServerError(store.without_password(f"MLflow cannot use {store}: {str(error)[:200]}")) from None
+    if not runs:
+        raise InputError(f"{store} holds no search yet. Run `advisor recommend` first.")
+    table, mode = f"/#/experiments/{runs[0].info.experiment_id}/runs", "workflowType=machine_learning"
+    return {
+        "Latest run": f"{table}/{runs[0].info.run_id}?{mode}",
+        "Its trials": f"{table}?{mode}&viewStateShareKey={_VIEW}",
+        "As charts": f"{table}?{mode}&viewStateShareKey={_VIEW}&compareRunsMode=CHART",
+    }
+
+
+def _trials_view(search: Any) -> str:
+    """What the UI saves when a view is shared: the trials by score, and the winner's α, λ and ε side by side."""
+    knobs = [names[0] for each in KNOBS.values() if (names := [name for name in each if name in search.data.params])]
+    columns = {"metrics": ["score", "steps"], "params": knobs, "tags": ["stage", "stability"]}
+    charts: list[dict[str, Any]] = [
+        {"type": "PARALLEL", "selectedParams": knobs, "selectedMetrics": ["score"]},
+        {"type": "LINE", "metricKey": "mean_return", "xAxisKey": "step", "xAxisScaleType": "log"},
+    ]
+    view = {
+        "searchFilter": f"tags.search = '{search.data.tags['search']}' and metrics.steps > 0",
+        "orderByKey": "metrics.`score`",
+        "orderByAsc": False,
+        "selectedColumns": [f"{kind}.`{name}`" for kind, names in columns.items() for name in names],
+        "runsHiddenMode": "SHOW_ALL",
+        "compareRunSections": [{"uuid": _VIEW, "name": "Settings and curves", "display": True, "columns": 2}],
+        "compareRunCharts": [{"uuid": chart["type"], "metricSectionId": _VIEW, **chart} for chart in charts],
+    }
+    return json.dumps(view)
+
+
+@contextmanager
+def serving(store: Store, port: int) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+    """Its address and its process, once it answers."""
+    require_free(_HOST, port)
+    print("Starting the MLflow UI. Ctrl-C stops it.", file=sys.stderr)
+    options = "--backend-store-uri", store.uri, "--host", _HOST, "--port", str(port), "--workers", "1"
+    with tempfile.TemporaryFile() as log:
+        command, address = [sys.executable, "-m", "mlflow", "ui", *options], f"http://{_HOST}:{port}"
+        server = subprocess.Popen(command, env=os.environ | _LEAN, stdout=log, stderr=log, start_new_session=True)
+        try:
+            deadline = time.monotonic() + _START_SECONDS
+            while not Store(address).answers():
+                if server.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+                    raise ServerError(store.without_password(f"The MLflow UI did not start. {last}"))
+                time.sleep(0.2)
+            yield address, server
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                for child in psutil.Process(server.pid).children(recursive=True):
+                    child.terminate()
+            server.terminate()
+            server.wait()
+
+
+def require_free(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port)).close()
+    except OSError as error:
+        raise ServerError(
+            f"Cannot listen on {host}:{port} ({os.strerror(error.errno or 0)}). Try another --port."
+        ) from None

@@ -1,0 +1,45 @@
+"""Which known tasks are like a new one. A forest learns that from how designs fare, and never sees a task's name."""
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import ExtraTreesRegressor
+
+from knowledge_base.scores import Array
+from metafeatures import FEATURES, Profile
+
+INPUTS = [name for name in FEATURES if name != "step_seconds"]  # cost decides where curves are read, not likeness
+_PRIOR = 0.02  # the weight spread over all tasks, so that a design which no neighbour ran still has a record
+_FAR = 2  # times the largest known value
+
+
+class Likeness:
+    def __init__(self, tasks: pd.DataFrame, results: Array) -> None:
+        """`results` has a row for each task."""
+        known = tasks.reindex(columns=INPUTS).to_numpy(float)
+        self._largest = np.nan_to_num(known).max(axis=0)
+        forest = ExtraTreesRegressor(150, min_samples_leaf=2, max_features=0.5, random_state=0)
+        self._leaves = forest.fit(_logs(known), results).apply(_logs(known))
+        self._trees = [tree.tree_ for tree in forest.estimators_]
+
+    def weights(self, profile: Profile) -> Array:
+        """How much each known task counts: how often it shares a leaf with this one."""
+        features = _logs(_features(profile)[None])
+        together = self._leaves == np.concatenate([tree.apply(features) for tree in self._trees])
+        return (1 - _PRIOR) * (together / together.sum(axis=0)).mean(axis=1) + _PRIOR / len(together)
+
+    def oddities(self, profile: Profile) -> list[str]:
+        """The ways in which it lies far outside all known tasks."""
+        return [
+            f"its {name} is {value:,.0f}, and theirs is at most {largest:,.0f}"
+            for name, value, largest in zip(INPUTS, _features(profile), self._largest, strict=True)
+            if value > _FAR * max(largest, 1)
+        ]
+
+
+def _features(profile: Profile) -> Array:
+    return np.array([getattr(profile, name) for name in INPUTS], float)
+
+
+def _logs(features: Array) -> Array:
+    """Extra trees draw thresholds evenly, and counts span orders of magnitude."""
+    return np.log1p(features).astype(np.float32)
