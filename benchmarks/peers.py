@@ -16,13 +16,18 @@ VENVS = {
 }
 
 
-def run_peer(arguments):
-    name, packages = VENVS[arguments.split()[0]]
+def python_of(peer):
+    name, packages = VENVS[peer]
     venv = HERE / ".peers" / name
     if not (venv / "installed").exists():
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
         subprocess.run([venv / "bin/pip", "install", "--quiet", *packages], check=True)
         (venv / "installed").touch()
-    command = [venv / "bin/python", HERE / "peer.py", *arguments.split()]
-    done = subprocess.run(command, check=True, capture_output=True, text=True, cwd=venv)
+    return venv / "bin/python"
+
+
+def run_peer(arguments):
+    python = python_of(arguments.split()[0])
+    command = [python, HERE / "peer.py", *arguments.split()]
+    done = subprocess.run(command, check=True, capture_output=True, text=True, cwd=python.parents[1])
     return json.loads(done.stdout.splitlines()[-1])

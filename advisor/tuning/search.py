@@ -7,7 +7,7 @@ import optuna
 from advisor.tuning.arena import Arena
 from advisor.tuning.entries import Entry, Stint
 from advisor.tuning.space import SearchSpace
-from advisor.tuning.surroundings import Surroundings, new_study
+from advisor.tuning.surroundings import Surroundings, new_study, report_first_look
 
 _FIRST_LOOK = 0.4  # the share of a trial after which it may be pruned
 
@@ -71,7 +71,7 @@ def search(
         is_whole = entry.first_look is not None or entry.trial.steps == arena.goal.online_steps
         if not (is_whole or arena.stopped_early or entry.failure):
             entry.first_look = entry.trial.merit
-            asked[entry].report(entry.first_look, step=0)
+            report_first_look(asked[entry], entry)
             if not entry.trial.diverged and not asked[entry].should_prune():
                 promoted.append(entry)
                 continue

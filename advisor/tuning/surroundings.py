@@ -50,8 +50,7 @@ class Surroundings:
         if not self.enqueue(entry.origin, entry.trial.design):
             return None
         trial = self.ask()[0]
-        if entry.first_look is not None:
-            trial.report(entry.first_look, step=0)
+        report_first_look(trial, entry)
         return trial
 
     def tell(self, trial: optuna.Trial, entry: Entry) -> optuna.trial.FrozenTrial:
@@ -73,6 +72,12 @@ class Surroundings:
         self._working.add_trials(
             sorted(whole, key=lambda trial: trial.value or 0)[-_BEST_KEPT:] + trials[-_LATEST_KEPT:]
         )
+
+
+def report_first_look(trial: optuna.Trial, entry: Entry) -> None:
+    """As a finite number, since the pruner takes a median."""
+    if entry.first_look is not None:
+        trial.report(max(entry.first_look, -1e300), step=0)
 
 
 def suggest(trial: optuna.Trial, prefix: str, start: Design, ranges: dict[str, Any]) -> dict[str, Any]:

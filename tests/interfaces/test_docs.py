@@ -1,8 +1,9 @@
-import json
 import re
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 import advisor
 from docs.tables import DOCS, refreshed
@@ -41,9 +42,9 @@ def test_the_examples_of_stability_and_logs_run():
     assert advisor.train(advisor.Design("fitted-q", "knn"), transitions="log.csv").predict([0.49, 0.02])[0] == 0
 
 
-def test_the_notebook_runs():
-    names = {}
-    for cell in json.loads((DOCS.parent / "notebooks/quick_start.ipynb").read_text())["cells"]:
-        if cell["cell_type"] == "code":
-            exec("".join(cell["source"]), names)
-    assert len(names["result"].trials) > 0
+@pytest.mark.parametrize("path", sorted(DOCS.parent.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_the_notebook_runs_and_shows_a_plot(path):
+    notebook = nbformat.read(path, as_version=4)
+    NotebookClient(notebook, timeout=300).execute()
+    shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("image/png" in data or "<img" in data.get("text/html", "") for data in shown)
