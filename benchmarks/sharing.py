@@ -74,7 +74,7 @@ def service(clients=16, seconds=60):
             for _ in range(4):
                 times, errors = np.vstack(list(threads.map(ask_for, [seconds / 4] * clients))).T
                 print(
-                    f"{clients} clients: {4 * len(times) / seconds:.0f} a second, median {1e3 * np.median(times):.0f} ms, "
+                    f"{clients} clients: {4 * len(times) / seconds:.0f} a second, {1e3 * np.median(times):.0f} ms, "
                     f"{errors.sum():.0f} errors, {server.memory_info().rss / 1e6:.0f} MB"
                 )
     finally:

@@ -54,7 +54,9 @@ def test_no_tune_writes_a_design_that_trains():
 
 def test_results_for_people():
     shown = command("recommend", "--env", "FrozenLake", "--env-kwargs", "is_slippery=false", "--budget", "3s").stdout
-    assert all(word in shown for word in ("deterministic", "Recommended", "Why", "policy.npz", "mlflow ui"))
+    assert all(
+        word in shown for word in ("deterministic", "Recommended", "Why", "policy.npz", "report.html", "advisor ui")
+    )
     assert len(shown.splitlines()) <= 24
     assert "controllability" in command("probe", "--env", "CartPole").stdout
 
