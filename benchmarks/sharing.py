@@ -38,7 +38,7 @@ def export(seeds=5):
         ours, theirs = [], []
         for seed in range(int(seeds)):
             policy = advisor.train(design, env, steps=steps, seed=seed)
-            ours.append(advisor.evaluate(policy, env, episodes=50).mean_return)
+            ours.append(advisor.evaluate(policy, env, episodes=50, seed=seed).mean_return)
             with tempfile.TemporaryDirectory() as folder:
                 policy.recipe.save(Path(folder, "design.yaml"))
                 Path(folder, "train.py").write_text(advisor.export(Path(folder, "design.yaml")))
