@@ -11,7 +11,7 @@ import pandas as pd
 
 import advisor
 from advisor.study.benchmark import task_name
-from advisor.study.tasks import VARIANTS, shipped_tasks
+from advisor.study.tasks import VARIANTS, suite_tasks
 
 
 class Uncopyable(gym.Wrapper):
@@ -39,7 +39,7 @@ def known_values():
 
 def markov_test():
     wrong, seconds = [], []
-    for source in shipped_tasks():
+    for source in suite_tasks():
         truth = not source.make()[0].unwrapped.dynamics.markov
         started = time.perf_counter()
         profile = advisor.probe(source.name, env_kwargs=source.kwargs, seed=1)

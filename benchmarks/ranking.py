@@ -37,7 +37,9 @@ TOP = 8
 
 def variants(known, ablate):
     """The same model, fitted on other features."""
-    shuffled = known.tasks.assign(**{name: known.tasks[name].sample(frac=1, random_state=0).to_numpy() for name in INPUTS})
+    shuffled = known.tasks.assign(
+        **{name: known.tasks[name].sample(frac=1, random_state=0).to_numpy() for name in INPUTS}
+    )
     tables = {"model": known.tasks, "shuffled features": shuffled}
     tables |= {name: known.tasks.assign(**dict.fromkeys(blank, 0.0)) for name, blank in ABLATIONS.items() if ablate}
     return {name: Ranker(replace(known, tasks=tasks)) for name, tasks in tables.items()}
@@ -97,7 +99,9 @@ def judge(records, groups, ablate):
 def summarise(rows):
     groups = rows.groupby("group").mean(numeric_only=True)
     draws = np.random.default_rng(0).multinomial(len(groups), np.full(len(groups), 1 / len(groups)), 2000)
-    means = pd.DataFrame(np.vstack([np.ones(len(groups)), draws]) @ groups.to_numpy() / len(groups), columns=groups.columns)
+    means = pd.DataFrame(
+        np.vstack([np.ones(len(groups)), draws]) @ groups.to_numpy() / len(groups), columns=groups.columns
+    )
 
     def shown(values, form=".3f"):
         return f"{values[0]:{form}} ({values[1:].quantile(0.025):{form}} to {values[1:].quantile(0.975):{form}})"

@@ -120,6 +120,8 @@ def _share_out(yardsticks: list[Yardstick]) -> dict[str, list[Yardstick]]:
 
 def main() -> None:
     found = json.loads(FOUND.read_text()) if FOUND.exists() else {}
+    if SEEDS.keys() <= found.keys():
+        return
     shares = {name: each for name, each in _share_out(_yardsticks(Records.read(SHIPPED))).items() if name not in found}
     with hire(None) as workers:
         futures = {

@@ -199,6 +199,9 @@ HOSTED_GROUPS = {
 }
 
 
+def suite_tasks() -> list[Source]:
+    return [find(f"advisor/{family}-v0", options) for family, variants in VARIANTS.items() for options in variants]
+
+
 def shipped_tasks() -> list[Source]:
-    suite = [find(f"advisor/{family}-v0", options) for family, variants in VARIANTS.items() for options in variants]
-    return suite + [find(name) for name in HOSTED_GROUPS]
+    return suite_tasks() + [find(name) for name in HOSTED_GROUPS]

@@ -7,9 +7,9 @@ import pytest
 
 import advisor
 from advisor.study.benchmark import design_row, task_name
-from advisor.study.designs import designs
+from advisor.study.designs import contenders
 from advisor.study.tasks import shipped_tasks
-from knowledge_base import SHIPPED, KnowledgeError, Ranker, Records, portfolio, records
+from knowledge_base import SHIPPED, KnowledgeError, Ranker, Records, Run, portfolio, records
 from knowledge_base.records import CHECKPOINTS
 from knowledge_base.scores import FLOOR, score_runs
 from metafeatures import Profile
@@ -34,7 +34,9 @@ def made_up(curve_of, costs):
         for name in names
     ]
     table = pd.DataFrame({"design": names, "learner": "", "approximator": "", "params": "{}", "revision": "1"})
-    return Records(table, pd.DataFrame(runs).assign(diverged=False), pd.DataFrame(tasks))
+    return Records(
+        table, pd.DataFrame(runs).assign(diverged=False, effort=1.0), pd.DataFrame(tasks).assign(optimal_return=np.nan)
+    )
 
 
 def users_kind(tasks):
@@ -48,7 +50,9 @@ def users_kind(tasks):
 
 
 def order(ranker, profile=PROFILE, **budget):
-    return [prediction.design for prediction in ranker.rank(profile, list(ranker.records.designs["design"]), **budget)]
+    return [
+        prediction.design for prediction in ranker.rank(profile, list(ranker.records.designs["design"]), Run(**budget))
+    ]
 
 
 def test_ranking_follows_a_planted_effect_of_entropy():
@@ -59,7 +63,7 @@ def test_ranking_follows_a_planted_effect_of_entropy():
     ranker = Ranker(made_up(curve, {"bold": 1e-6, "bold too": 1e-6, "careful": 1e-6}))
     assert order(ranker) == ["bold", "bold too", "careful"]
     assert order(ranker, replace(PROFILE, entropy=2.8))[0] == "careful"
-    unsure = ranker.rank(replace(PROFILE, entropy=1.35), ["bold", "bold too", "careful"])
+    unsure = ranker.rank(replace(PROFILE, entropy=1.35), ["bold", "bold too", "careful"], Run())
     assert [prediction.design for prediction in portfolio(unsure)][:2] == ["bold", "careful"]
 
 
@@ -75,9 +79,52 @@ def test_slow_steps_favour_sample_efficiency_and_fast_ones_cheapness():
 def test_a_diverged_run_takes_the_floor_from_then_on():
     made = made_up(lambda name, _: np.ones(3 if name == "wild" else 5), {"wild": 1e-6, "calm": 1e-6})
     made.runs["diverged"] = made.runs["design"] == "wild"
-    curves = score_runs(made).curves[0]
+    curves = score_runs(made).curves[0, :, 0]
     assert curves[0].tolist() == [1] * 3 + [FLOOR] * (len(CHECKPOINTS) - 3)
     assert (curves[1] == 1).all()
+
+
+def with_seeds(made, change):
+    """`change(design, seed, returns)` gives the returns of each of four seeds."""
+    runs = pd.concat([made.runs.assign(seed=seed) for seed in range(4)], ignore_index=True)
+    return replace(made, runs=runs.assign(returns=list(map(change, runs["design"], runs["seed"], runs["returns"]))))
+
+
+def test_the_scale_ends_at_the_optimum_or_at_the_best_design_on_fresh_seeds():
+    made = made_up(lambda name, _: np.ones(3), {"lucky": 1e-6, "steady": 1e-6})
+    made = with_seeds(made, lambda name, seed, returns: returns + (name == "lucky") * (1.4 if seed % 2 else -0.7))
+    fresh_best = (7 + 6.3) / 2  # each half of the seeds is scored on the other half's choice
+    assert score_runs(made).means().curves[0, :, -1] == pytest.approx(np.array([7.35, 7]) / fresh_best)
+    made.tasks["optimal_return"] = 9.0
+    assert score_runs(made).means().curves[0, 1, -1] == pytest.approx(0.5)
+
+
+def test_a_long_run_draws_out_the_curves_of_the_other_seeds():
+    made = made_up(lambda *_: np.array([0.1, 0.2]), {"slow": 1e-6})
+    made = with_seeds(made, lambda _, seed, returns: returns + 0.7 if seed else np.append(returns, [-1.5, 0.6]))
+    made.runs["effort"], made.tasks["optimal_return"] = np.where(made.runs["seed"], 1.0, 10.0), 2.0
+    assert score_runs(made).curves[0, 0, 1, :5] == pytest.approx([0.2, 0.3, 0.6, 0.9, 0.9])
+
+
+def test_intervals_and_risks_are_those_of_the_similar_tasks():
+    rng = np.random.default_rng(0)
+    made = made_up(lambda _, entropy: np.full(3, 0.9 if entropy < 1.5 else rng.uniform(0.1, 0.5)), {"one": 1e-6})
+    made.runs["diverged"], made.tasks["optimal_return"] = made.tasks["entropy"] > 2.5, 2.0
+    calm, wild = (Ranker(made).rank(replace(PROFILE, entropy=bits), ["one"], Run(1000))[0] for bits in (0.3, 2.9))
+    assert calm.interval == pytest.approx((0.9, 0.9)) and calm.risk < 0.01
+    assert wild.interval[0] < wild.score < wild.interval[1] < 0.5 and wild.risk > 0.7
+
+
+def test_a_group_that_is_left_out_takes_the_designs_tuned_on_it_along():
+    known = Records.read(SHIPPED).without("cart")
+    assert "cart" not in " ".join([*known.tasks["group"], *known.designs["tuned_on"]]).split()
+    assert set(known.runs["design"]) == set(known.designs["design"]) and 20 < len(known.designs) < len(contenders())
+
+
+def test_a_task_far_from_all_known_ones_is_said_to_be():
+    likeness = Ranker(Records.read(SHIPPED)).likeness
+    assert not likeness.oddities(PROFILE)
+    assert "state_dimension is 20,000" in likeness.oddities(replace(PROFILE, state_dimension=20_000))[0]
 
 
 def test_damaged_and_newer_records_are_refused_by_name(tmp_path, monkeypatch):
@@ -96,7 +143,7 @@ def test_damaged_and_newer_records_are_refused_by_name(tmp_path, monkeypatch):
 def test_shipped_records_are_those_of_todays_plan():
     """If this fails, run `make knowledge`."""
     shipped = Records.read(SHIPPED)
-    assert set(shipped.designs["design"]) == {design_row(design)["design"] for design in designs()}
+    assert set(shipped.designs["design"]) == {design_row(contender)["design"] for contender in contenders()}
     assert set(shipped.tasks["task"]) == set(map(task_name, shipped_tasks()))
     assert set(PROFILE.values()) <= set(shipped.tasks.columns)
 
@@ -109,7 +156,7 @@ def test_half_of_the_suite_is_like_users_tasks():
 def test_users_records_join_the_shipped_ones():
     env = "advisor/GridWorld-v0"
     assert (
-        command_json("benchmark", "--env", env, "--env-kwargs", "size=4", "--effort", 0.3, "--out", "mine")["tasks"]
+        command_json("benchmark", "--env", env, "--env-kwargs", "size=4", "--effort", 0.1, "--out", "mine")["tasks"]
         == 1
     )
     ranking = advisor.recommend(env, env_kwargs={"size": 4}, knowledge="mine")

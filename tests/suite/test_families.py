@@ -4,7 +4,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from advisor.study.benchmark import task_name
-from advisor.study.tasks import VARIANTS, shipped_tasks
+from advisor.study.tasks import VARIANTS, suite_tasks
 from advisor.suite.families import BENCHMARKS, EXAMPLES, FAMILIES
 from advisor.tasks.source import find
 from tests.reference import exact_attributes
@@ -24,7 +24,7 @@ def episode(env, actions):
 
 
 @pytest.mark.filterwarnings("ignore:.*(infinity|symmetric)")
-@pytest.mark.parametrize("source", shipped_tasks() + [find(f"advisor/{name}-v0") for name in EXAMPLES], ids=task_name)
+@pytest.mark.parametrize("source", suite_tasks() + [find(f"advisor/{name}-v0") for name in EXAMPLES], ids=task_name)
 def test_passes_gymnasiums_checks_and_stays_in_its_space(source):
     env = gym.make(source.name, **source.kwargs)
     check_env(env.unwrapped, skip_render_check=True)
