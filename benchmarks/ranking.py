@@ -110,7 +110,8 @@ def summarise(rows):
     print(f"  80% intervals: coverage {shown(means.pop('coverage'), '.0%')}, width {means.pop('width')[0]:.2f}")
     for name, score in means.items():
         print(
-            f"  {name}: regret {shown(oracle - score)}, {((oracle - score) / (oracle - median))[0]:.0%} of the median's;",
+            f"  {name}: regret {shown(oracle - score)},",
+            f"{((oracle - score) / (oracle - median))[0]:.0%} of the median's;",
             f"gap closed {shown((score - single) / (oracle - single), '.0%')}",
         )
 

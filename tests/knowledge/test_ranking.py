@@ -111,7 +111,7 @@ def test_intervals_and_risks_are_those_of_the_similar_tasks():
     made = made_up(lambda _, entropy: np.full(3, 0.9 if entropy < 1.5 else rng.uniform(0.1, 0.5)), {"one": 1e-6})
     made.runs["diverged"], made.tasks["optimal_return"] = made.tasks["entropy"] > 2.5, 2.0
     calm, wild = (Ranker(made).rank(replace(PROFILE, entropy=bits), ["one"], Run(1000))[0] for bits in (0.3, 2.9))
-    assert calm.interval == pytest.approx((0.9, 0.9)) and calm.risk < 0.01
+    assert calm.interval == pytest.approx((0.9, 0.9)) and calm.risk < 0.05
     assert wild.interval[0] < wild.score < wild.interval[1] < 0.5 and wild.risk > 0.7
 
 

@@ -50,7 +50,7 @@ def test_the_discounted_objective_is_at_the_users_gamma():
 
 
 def test_a_stochastic_policy_is_scored_saved_and_rebuilt_as_one():
-    result = tuned("advisor/ShortCorridor", 2_000_000, approximator="table", out="run")
+    result = tuned("advisor/ShortCorridor", 2_000_000, approximator="table", params={"history": 1}, out="run")
     assert result.policy.stochastic and result.mean_return == pytest.approx(-11.66, abs=1.5)
     assert play(advisor.load("run/policy.npz"), gym.make("advisor/ShortCorridor-v0"), 500) > -15
     rebuilt = advisor.train("run/design.yaml")
