@@ -1,7 +1,6 @@
 """The side of a job that touches the user's environment: in a worker process, or in the user's own."""
 
 import atexit
-import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -61,7 +60,6 @@ def compile_designs(bench: Bench, designs: list[Design]) -> None:
     compile_hosting(bench)
     for design in designs:
         design.compile()
-    gc.collect()  # compiling leaves cycles behind, and training makes too few objects to bring on a collection
 
 
 @contextmanager
