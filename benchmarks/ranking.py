@@ -122,9 +122,8 @@ def main():
     parser.add_argument("--ablate", action="store_true")
     options, records = parser.parse_args(), Records.read(SHIPPED)
     if not options.set_aside:
-        records = replace(records.without(*SET_ASIDE), designs=records.designs)
-        every_run = Records.read(SHIPPED).runs
-        records = replace(records, runs=every_run[every_run["task"].isin(records.tasks["task"])])
+        tasks = records.without(*SET_ASIDE).tasks
+        records = Records(records.designs, records.runs[records.runs["task"].isin(tasks["task"])], tasks)
     groups = SET_ASIDE if options.set_aside else sorted(set(records.tasks["group"]))
     rows = pd.DataFrame(judge(records, groups, options.ablate))
     print(f"{len(rows) // len(RUNS)} tasks in {rows['group'].nunique()} groups")

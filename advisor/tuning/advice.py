@@ -1,13 +1,13 @@
 """The knowledge base's ranking, as designs that this version can run on this task."""
 
 import json
-import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 
 from advisor.errors import InputError
@@ -15,6 +15,8 @@ from advisor.trials.design import Design
 from advisor.tuning.space import SearchSpace
 from knowledge_base import SHIPPED, KnowledgeError, Neighbour, Prediction, Ranker, Records, Run, portfolio
 from metafeatures import Profile
+
+_NEXT_TO_NO_SECONDS = np.array(1e-12)  # for a step of the quickest learner
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,7 @@ class Ranking(list[Advice]):
         return {"ranking": [advice.to_data() for advice in self], "neighbours": neighbours, "oddities": self.oddities}
 
     def best_of_each_pair(self) -> list[Advice]:
-        firsts: dict[str, Advice] = {}
-        return [advice for advice in self if firsts.setdefault(advice.design.pair, advice) is advice]
+        return _first_of_each(self, lambda design: design.pair)
 
     def _repr_html_(self) -> str:
         rows = [
@@ -80,6 +81,11 @@ class Ranking(list[Advice]):
         ]
         table = pd.DataFrame(rows, columns=["design", "score", "10%", "90%", "risk", "settings"])
         return table.head(12).to_html(float_format="{:.2f}".format)
+
+
+def _first_of_each(lines: list[Advice], key: Callable[[Design], str]) -> list[Advice]:
+    firsts: dict[str, Advice] = {}
+    return [advice for advice in lines if firsts.setdefault(key(advice.design), advice) is advice]
 
 
 class Adviser(Protocol):
@@ -95,7 +101,7 @@ class LocalAdviser:
 
     def rank(self, profile: Profile, space: SearchSpace, run: Run) -> Ranking:
         pairs = space.pairs()
-        most_steps = 2 * min(run.steps, run.seconds / run.step_seconds if run.step_seconds else math.inf)
+        most_steps = 2 * float(run.affords(_NEXT_TO_NO_SECONDS))
         allowed = {
             name: space.narrowed(self._design(name))
             for name, row in self._recorded.items()
@@ -115,8 +121,7 @@ class LocalAdviser:
         lines += [Advice(design, None, [reason]) for design in unrecorded if not design.objection(profile, most_steps)]
         if not lines:
             unrecorded[0].require_support(profile, most_steps)
-        firsts: dict[str, Advice] = {}  # a fixed parameter can make two designs one
-        distinct = [advice for advice in lines if firsts.setdefault(str(advice.design), advice) is advice]
+        distinct = _first_of_each(lines, str)  # a fixed parameter can make two designs one
         return Ranking(distinct, self.ranker.neighbours(profile), self.ranker.likeness.oddities(profile))
 
     def _advice(self, prediction: Prediction, design: Design, race_order: int) -> Advice:

@@ -50,7 +50,7 @@ class Workbench:
 
 def compile_hosting(bench: Bench) -> None:
     """A job that does nothing but open the environment and compile what every run needs of it."""
-    for kernel in (simulator.reset_once, simulator.step_once, acting.play_steps, acting.act):
+    for kernel in (simulator.reset_once, simulator.step_once, acting.play_steps):
         kernel.compile()
     if bench.dynamics:
         bench.dynamics.sim(seed=0, limit=1)
