@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install knowledge peers
+.PHONY: demo test lint install knowledge study peers
 
 demo: install
 	$(BIN)/advisor recommend --env MountainCar
@@ -19,8 +19,14 @@ lint: install
 knowledge: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[box2d,mujoco]"
 	$(BIN)/python -m advisor.study.finding
-	$(BIN)/advisor benchmark --out knowledge_base/data --seeds 4 --long-tasks 30
+	$(BIN)/advisor benchmark --out knowledge_base/data --seeds 2 --leader-seeds 4 --long-tasks 30
 	$(BIN)/python docs/tables.py
+	$(BIN)/advisor study --out docs
+
+# Runs what the study's records lack. Delete knowledge_base/experiments first to regenerate them all.
+study: install
+	$(BIN)/python -m advisor.study.experiments
+	$(BIN)/advisor study --out docs
 
 peers: install
 	$(BIN)/python benchmarks/speed.py

@@ -18,8 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import advisor
 from advisor import Design
-from advisor.study.benchmark import task_name
-from advisor.study.tasks import VARIANTS
+from advisor.study.tasks import VARIANTS, task_name
 from advisor.tasks.source import find
 from advisor.trials.scoring import score
 from advisor.trials.task import Bench, survey

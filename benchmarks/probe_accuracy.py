@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 import advisor
-from advisor.study.benchmark import task_name
-from advisor.study.tasks import VARIANTS, suite_tasks
+from advisor.study.tasks import VARIANTS, suite_tasks, task_name
 
 
 class Uncopyable(gym.Wrapper):

@@ -1,20 +1,23 @@
-"""The ranking on groups of families that it never saw: ranking.py [--set-aside] [--ablate].
+"""The ranking on groups of families that it never saw: ranking.py [--set-aside] [--ablate] [--nested].
 
 Each group is left out in turn, with the designs that were tuned on it. Groups weigh equally, and intervals are from a
-bootstrap over them. By default the five groups that are set aside take no part at all.
+bootstrap over them. By default the five groups that are set aside take no part at all. --nested also chooses among
+MODELS within each fold, by a cross-validation on the other groups.
 """
 
 import argparse
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from likenesses import Nearest
 
-from advisor.study.benchmark import design_row
-from advisor.study.designs import PLAIN_PPO, Contender
+from advisor.study.designs import PLAIN_PPO
+from advisor.study.filling import design_row
 from advisor.study.seeds import SET_ASIDE
 from knowledge_base import SHIPPED, Ranker, Records, Run, portfolio
-from knowledge_base.likeness import INPUTS
+from knowledge_base.likeness import INPUTS, Likeness
 from knowledge_base.ranking import complementary
 from knowledge_base.scores import over_seeds, read_at, score_runs
 from metafeatures import FEATURES, Profile
@@ -32,7 +35,14 @@ ABLATIONS = {
     "without both": ["entropy", *CONTROL],
     "the spaces alone": [name for name in INPUTS if name not in SPACES],
 }
-TOP = 8
+MODELS = {
+    "the shipped forest": Likeness,
+    "leaves of 2": partial(Likeness, leaf=2),
+    "leaves of 10": partial(Likeness, leaf=10),
+    "all features at each split": partial(Likeness, feature_share=1.0),
+    "nearest neighbours": Nearest,
+}
+TOP, INNER_FOLDS = 8, 3
 
 
 def variants(known, ablate):
@@ -43,6 +53,26 @@ def variants(known, ablate):
     tables = {"model": known.tasks, "shuffled features": shuffled}
     tables |= {name: known.tasks.assign(**dict.fromkeys(blank, 0.0)) for name, blank in ABLATIONS.items() if ablate}
     return {name: Ranker(replace(known, tasks=tasks)) for name, tasks in tables.items()}
+
+
+def only(records, tasks):
+    return Records(records.designs, records.runs[records.runs["task"].isin(tasks["task"])], tasks)
+
+
+def chosen_within(known, truths, names):
+    """The model whose first choices do best, when a third of these groups is left out at a time."""
+    folds, totals = pd.factorize(known.tasks["group"], sort=True)[0] % INNER_FOLDS, dict.fromkeys(MODELS, 0.0)
+    sizes, allowed = known.tasks["group"].value_counts(), np.isin(names, known.runs["design"].unique())
+    for fold in range(INNER_FOLDS):
+        for model, learn in MODELS.items():
+            ranker = Ranker(only(known, known.tasks[folds != fold]), learn)
+            for place, task in known.tasks[folds == fold].groupby("group").head(3).iterrows():
+                for budget, run in RUNS.items():
+                    truth = over_seeds(truths[budget][None, place])[0]
+                    able = [names[i] for i in np.flatnonzero(allowed & np.isfinite(truth))]
+                    first = ranker.rank(Profile(**task[list(FEATURES)]), able, run)[0].design
+                    totals[model] += truth[names.index(first)] / min(3, sizes[task["group"]])
+    return max(totals, key=totals.get)
 
 
 def best_of(by_seed, among):
@@ -59,16 +89,19 @@ def static_order(regrets, weights):
     return complementary(-(np.nan_to_num(regrets, nan=1) * weights[:, None]).T / weights.sum(), -means)
 
 
-def judge(records, groups, ablate):
+def judge(records, groups, ablate, nested):
     """A row for each task and budget. A task needs two seeds, so that the oracle can be scored."""
-    scores, tasks, names = score_runs(records), records.tasks.reset_index(drop=True), list(records.designs["design"])
+    scores, tasks, names = score_runs(records), records.tasks, list(records.designs["design"])
     costs = np.nan_to_num(over_seeds(scores.seconds_per_step), nan=1)
     truths = {name: read_at(scores.curves, run.affords(costs)[..., None]) for name, run in RUNS.items()}
     kinds = 2 * tasks["state_bits"].notna() + (tasks["continuous_actions"] > 0)
-    weights, plain = 1 / tasks.groupby("group")["task"].transform("size"), design_row(Contender(PLAIN_PPO))["design"]
+    weights, plain = 1 / tasks.groupby("group")["task"].transform("size"), design_row(PLAIN_PPO)["design"]
     for group in groups:
         known = records.without(group)
         rankers, allowed = variants(known, ablate), np.isin(names, known.runs["design"].unique())
+        if nested:
+            print(f"without {group}: {(model := chosen_within(known, truths, names))}", flush=True)
+            rankers["model chosen within the fold"] = Ranker(known, MODELS[model])
         for place, task in tasks[tasks["group"] == group].iterrows():
             able, profile = np.flatnonzero(allowed & scores.ran[place]), Profile(**task[list(FEATURES)])
             if not np.isfinite(scores.diverged[place, names.index(plain), :2]).all():
@@ -120,12 +153,12 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--set-aside", action="store_true", help="score those five groups: once, on a frozen model")
     parser.add_argument("--ablate", action="store_true")
+    parser.add_argument("--nested", action="store_true")
     options, records = parser.parse_args(), Records.read(SHIPPED)
     if not options.set_aside:
-        tasks = records.without(*SET_ASIDE).tasks
-        records = Records(records.designs, records.runs[records.runs["task"].isin(tasks["task"])], tasks)
+        records = only(records, records.without(*SET_ASIDE).tasks.reset_index(drop=True))
     groups = SET_ASIDE if options.set_aside else sorted(set(records.tasks["group"]))
-    rows = pd.DataFrame(judge(records, groups, options.ablate))
+    rows = pd.DataFrame(judge(records, groups, options.ablate, options.nested))
     print(f"{len(rows) // len(RUNS)} tasks in {rows['group'].nunique()} groups")
     for budget, part in [*rows.groupby("budget", sort=False), ("All three", rows)]:
         print(budget)

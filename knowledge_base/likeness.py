@@ -13,18 +13,21 @@ _FAR = 2  # times the largest known value
 
 
 class Likeness:
-    def __init__(self, tasks: pd.DataFrame, results: Array) -> None:
+    def __init__(self, tasks: pd.DataFrame, results: Array, leaf: int = 5, feature_share: float = 0.5) -> None:
         """`results` has a row for each task."""
         known = tasks.reindex(columns=INPUTS).to_numpy(float)
         self._largest = np.nan_to_num(known).max(axis=0)
-        forest = ExtraTreesRegressor(150, min_samples_leaf=2, max_features=0.5, random_state=0)
-        self._leaves = forest.fit(_logs(known), results).apply(_logs(known))
+        self._sorted = [np.sort(column[np.isfinite(column)]) for column in known.T]
+        # The variants of one group are partly the same evidence.
+        self._says = tasks.groupby("group")["group"].transform("size").to_numpy() ** -0.5
+        forest = ExtraTreesRegressor(150, min_samples_leaf=leaf, max_features=feature_share, random_state=0)
+        self._leaves = forest.fit(self._ranks(known), results, self._says).apply(self._ranks(known))
         self._trees = [tree.tree_ for tree in forest.estimators_]
 
     def weights(self, profile: Profile) -> Array:
         """How much each known task counts: how often it shares a leaf with this one."""
-        features = _logs(_features(profile)[None])
-        together = self._leaves == np.concatenate([tree.apply(features) for tree in self._trees])
+        ranks = self._ranks(_features(profile)[None])
+        together = self._says[:, None] * (self._leaves == np.concatenate([tree.apply(ranks) for tree in self._trees]))
         return (1 - _PRIOR) * (together / together.sum(axis=0)).mean(axis=1) + _PRIOR / len(together)
 
     def oddities(self, profile: Profile) -> list[str]:
@@ -35,11 +38,14 @@ class Likeness:
             if value > _FAR * max(largest, 1)
         ]
 
+    def _ranks(self, features: Array) -> Array:
+        """Extra trees draw thresholds evenly, and most features crowd at one end of their range."""
+        ranks = [
+            np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right")
+            for known, values in zip(self._sorted, features.T, strict=True)
+        ]
+        return np.where(np.isnan(features), np.nan, np.transpose(ranks)).astype(np.float32, order="C")
+
 
 def _features(profile: Profile) -> Array:
     return np.array([getattr(profile, name) for name in INPUTS], float)
-
-
-def _logs(features: Array) -> Array:
-    """Extra trees draw thresholds evenly, and counts span orders of magnitude."""
-    return np.log1p(features).astype(np.float32)

@@ -1,17 +1,22 @@
 """A design's prediction for a new task is its record on the known tasks that are like that one."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from knowledge_base.likeness import Likeness
 from knowledge_base.records import CHECKPOINTS, Records
-from knowledge_base.scores import Array, read_at, score_runs
+from knowledge_base.scores import FLOOR, Array, over_seeds, read_at, score_runs
 from metafeatures import Profile
 
-_NEIGHBOURS = 20
+_NEIGHBOURS, _LEADERS = 20, 4
+_STAGES = (2**12, 2**16, math.inf)  # the steps at which the forest sees which designs lead
+_NEAR = 0.15  # the shortfall at which a design counts 1/e as much as a leader
+_DOUBT, _UNKNOWN_SHORTFALL = 0.02, 0.3  # a design that few similar tasks ran is drawn towards mediocrity
 
 
 class Run(NamedTuple):
@@ -48,15 +53,19 @@ class Neighbour:
 
 
 class Ranker:
-    def __init__(self, records: Records) -> None:
+    def __init__(self, records: Records, learn: Callable[[pd.DataFrame, Array], Likeness] = Likeness) -> None:
         has_runs = records.tasks["task"].isin(records.runs["task"])  # a benchmark may have stopped before some
         self.records = records = replace(records, tasks=records.tasks[has_runs])
         scores = score_runs(records)
         self._ran, self._scores = scores.ran, scores.means()
         self._column = {design: column for column, design in enumerate(records.designs["design"])}
         self._families = records.tasks["family"].to_numpy()
-        results = np.nan_to_num(self._scores.curves[..., [4, 8, -1]]).reshape(len(records.tasks), -1)
-        self.likeness = Likeness(records.tasks, results)
+        self._diverged_after = np.where(scores.diverged == 0, np.inf, scores.recorded_steps)
+        self._curves = np.minimum(self._scores.curves, 1)  # more is luck
+        staged = np.array([read_at(self._curves, np.array(steps)) for steps in _STAGES])
+        levels = _leaders_level(staged)
+        nearness = np.nan_to_num(np.exp(np.minimum(staged - levels, 0) / _NEAR))
+        self.likeness = learn(records.tasks, np.hstack([*nearness, *levels]))
 
     def neighbours(self, profile: Profile) -> list[Neighbour]:
         weights = self.likeness.weights(profile)
@@ -72,22 +81,31 @@ class Ranker:
         known = [design for design in candidates if self._ran[:, self._column[design]].any()]
         columns = [self._column[design] for design in known]
         shares = weights[:, None] * self._ran[:, columns]
-        shares /= shares.sum(axis=0)
+        evidence = shares.sum(axis=0)
+        shares /= evidence
 
         def typical(values: Array) -> Array:
             return np.exp(np.nansum(shares * np.log(values[:, columns]), axis=0))
 
         costs, recorded = typical(scores.seconds_per_step), typical(scores.recorded_steps.clip(1))
-        curves, steps = np.nan_to_num(scores.curves[:, columns]), run.affords(costs)
-        reached, mean_curves = read_at(curves, steps), np.einsum("td,tdc->dc", shares, curves)
-        risks, predictions = np.nansum(shares * scores.diverged[:, columns], axis=0), []
+        curves, steps = self._curves[:, columns], run.affords(costs)
+        reached, mean_curves = read_at(curves, steps), np.einsum("td,tdc->dc", shares, np.nan_to_num(curves))
+        # Designs ran on different tasks, some easier than others, so each is placed by its distance from the leaders.
+        levels, reached = _leaders_level(reached)[:, 0], np.nan_to_num(reached)
+        shortfalls = (shares * (levels[:, None] - reached)).sum(axis=0)
+        shortfalls += (_UNKNOWN_SHORTFALL - shortfalls).clip(0) * _DOUBT * (1 - evidence) / (evidence + _DOUBT)
+        means = np.clip(weights @ levels - shortfalls, FLOOR, 1)
+        ends = self._diverged_after[:, columns]
+        risks = np.nansum(shares * over_seeds(np.where(np.isnan(ends), np.nan, ends < steps[:, None])), axis=0)
+        predictions = []
         for i, design in enumerate(known):
             share, peak = shares[:, i], mean_curves[i].max()
-            low, high = np.quantile(reached[:, i], [0.1, 0.9], weights=share, method="inverted_cdf").tolist()
+            spread = np.quantile(reached[:, i], [0.1, 0.9], weights=share, method="inverted_cdf")
+            low, high = min(spread[0], means[i]), max(spread[1], means[i])
             prediction = Prediction(
                 design,
-                float(share @ reached[:, i]),
-                (low, high),
+                float(means[i]),
+                (float(low), float(high)),
                 float(risks[i]),
                 bool(steps[i] > 2 * recorded[i]),
                 CHECKPOINTS[int(np.argmax(mean_curves[i] >= peak - 0.1 * abs(peak)))],
@@ -101,7 +119,7 @@ class Ranker:
     def _reasons(self, prediction: Prediction, share: Array, recorded: float) -> list[str]:
         families = ", ".join(dict.fromkeys(self._families[np.argsort(-share, kind="stable")[:3]]))
         reasons = [
-            f"reached {prediction.score:.0%} of the best known gain over random play on similar tasks ({families})",
+            f"should reach {prediction.score:.0%} of the best known gain over random play, to judge by {families}",
             f"did most of its learning there within {prediction.steps_to_learn:,} steps",
         ]
         if prediction.risk >= 0.01:
@@ -109,6 +127,12 @@ class Ranker:
         if prediction.is_beyond_records:
             reasons.append(f"its records end near {float(f'{recorded:.1g}'):,.0f} steps, short of this budget")
         return reasons
+
+
+def _leaders_level(reached: Array) -> Array:
+    """The mean of the best few along the last axis, since the very best is partly luck."""
+    best = -np.sort(-reached)[..., :_LEADERS]
+    return np.nansum(best, axis=-1, keepdims=True) / np.isfinite(best).sum(axis=-1, keepdims=True).clip(1)
 
 
 def portfolio(ranking: list[Prediction]) -> list[Prediction]:

@@ -23,6 +23,7 @@ class Scores:
     recorded_steps: Array
     diverged: Array
     seconds_per_step: Array
+    units: Array  # for each task, the gain over random play that scores 1
 
     @cached_property
     def ran(self) -> NDArray[np.bool_]:
@@ -32,7 +33,8 @@ class Scores:
     def means(self) -> "Scores":
         """Without the axis of seeds."""
         longest = np.nan_to_num(self.recorded_steps).max(axis=2)
-        return Scores(over_seeds(self.curves), longest, over_seeds(self.diverged), over_seeds(self.seconds_per_step))
+        diverged, costs = over_seeds(self.diverged), over_seeds(self.seconds_per_step)
+        return Scores(over_seeds(self.curves), longest, diverged, costs, self.units)
 
 
 def over_seeds(values: Array) -> Array:
@@ -69,7 +71,7 @@ def score_runs(records: Records) -> Scores:
     curves = spread(np.where(failed, FLOOR, np.maximum(gains / unit[task, None], FLOOR)))
     steps = spread(np.array([0, *CHECKPOINTS])[lengths])
     curves = _drawn_out(curves, steps, spread(runs["effort"].to_numpy(float)))
-    return Scores(curves, steps, spread(diverged), spread(runs["seconds_per_step"].to_numpy(float)))
+    return Scores(curves, steps, spread(diverged), spread(runs["seconds_per_step"].to_numpy(float)), unit)
 
 
 def _best_on_fresh_seeds(gains: Array) -> Array:

@@ -91,10 +91,9 @@ def evaluate(
 ) -> Score:
     """A policy's return on fresh episodes: `.mean_return`, `.ci95` and `.returns`."""
     policy = policy if isinstance(policy, Policy) else load(policy)
+    source = find(env, env_kwargs, max_episode_steps, step_timeout)
     with Workers(0) as workers:
-        return evaluate_policy(workers, find(env, env_kwargs, max_episode_steps, step_timeout), policy, episodes, seed)[
-            0
-        ]
+        return evaluate_policy(workers, source, policy, episodes, seed)[0]
 
 
 def score_trained(workers: Workers, source: Source, task: Task, policy: Policy) -> Score:

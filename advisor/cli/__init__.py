@@ -24,6 +24,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "export": sharing.export,
     "serve": sharing.serve,
     "benchmark": knowledge.benchmark,
+    "study": knowledge.study,
 }
 for name, command in _COMMANDS.items():
     app.command(name)(command)

@@ -20,6 +20,7 @@ def benchmark(
     seeds: Annotated[int, Option(min=1, help="Runs of each design on each task.")] = 1,
     effort: Annotated[float, Option(min=0.01, help="A factor on the CPU time of each run.")] = 1.0,
     long_tasks: Annotated[int, Option(min=0, help="On so many tasks, also run the leaders ten times longer.")] = 0,
+    leader_seeds: Annotated[int, Option(min=0, help="Runs in all of the designs that lead on a task.")] = 0,
     workers: options.WorkerCount = None,
     scheduler: options.Scheduler = None,
     env_kwargs: options.EnvKwargs = None,
@@ -47,7 +48,8 @@ def benchmark(
                 announce(f"{timedelta(seconds=round((time.monotonic() - began) * (1 - share) / share))} left")
 
         announce("probing")
-        records = benchmark(pool, sources, contenders(), out, Extent(seeds, effort, long_tasks), show_time_left)
+        extent = Extent(seeds, effort, long_tasks, leader_seeds)
+        records = benchmark(pool, sources, contenders(), out, extent, show_time_left)
     counts = {name: len(table) for name, table in vars(records).items()}
     if as_json:
         print_json(counts | {"out": str(out)})
@@ -55,3 +57,22 @@ def benchmark(
         show_fields(
             [("Records", ", ".join(f"{count:,} {name}" for name, count in counts.items())), ("Folder", out)], []
         )
+
+
+def study(
+    out: Annotated[Path, Option(help="Folder for study.md and its figures.", show_default=False)],
+    knowledge: options.Knowledge = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write the empirical study's page and figures from the stored records."""
+    from advisor.reporting.terminal import show_fields
+    from advisor.study.analysis.evidence import Evidence
+    from advisor.study.analysis.page import write_study
+    from advisor.study.experiments import RECORDS
+    from advisor.tuning.advice import read_knowledge, with_shipped
+
+    page, *figures = write_study(Evidence(read_knowledge(RECORDS), with_shipped(knowledge)), out)
+    if as_json:
+        print_json({"page": str(page), "figures": list(map(str, figures))})
+    else:
+        show_fields([("Page", page), ("Figures", figures[0].parent)], [])

@@ -33,7 +33,7 @@ _ACTIVATIONS = {"relu": "ReLU", "tanh": "Tanh"}
 def require_counterpart(recipe: Recipe) -> None:
     if recipe.design.learner not in ALGORITHMS:
         raise _no_counterpart(
-            f"{recipe.design.pair}",
+            recipe.design.pair,
             "To tune among those that it has, run `advisor recommend` with --learner ppo --learner dqn --learner sac.",
         )
 
@@ -76,10 +76,8 @@ def _making(source: Source, limit: int) -> tuple[list[str], list[str]]:
     """The script's imports, and the lines that make the environment. Users' text goes in only as literals."""
     target = load_target(source.target) if isinstance(source.target, str) else source.target
     module, _, attribute = source.name.rpartition(":")
-    imports, lines = (
-        ["from collections import deque", "from importlib import import_module", "from typing import Any"],
-        [],
-    )
+    imports = ["from collections import deque", "from importlib import import_module", "from typing import Any"]
+    lines = []
     if file := file_named(source.target):
         root = package_root(file)
         module, imports = ".".join(file.relative_to(root).with_suffix("").parts), ["import sys", *imports]

@@ -116,12 +116,14 @@ def _run(sim: Sim, adapter: Adapter, agent: TdAgent, steps: int) -> bool:
     return rollout(_begin, _learn, _decide, sim, adapter, agent, steps)
 
 
+_PAIR_DEFAULTS = {"mlp": {"alpha": 0.5, "lambda": 0.4}}  # long traces make a network diverge
 _learner = partial(
     Learner,
     needs=("differentiable", "writable"),
     parameters=(*TD_PARAMETERS[:2], *EXPLORING, GAMMA, *TD_PARAMETERS[2:], GRID_POINTS),
     kernels=(_run,),
     randomness=randomness,
+    pair_defaults=_PAIR_DEFAULTS,
     outputs_values=True,
     objection=exploration_objection,
 )
@@ -134,5 +136,5 @@ Q_LEARNING = _learner(
     "Off-policy temporal differences with traces",
     2,
     build=partial(_build, _BEST),
-    pair_defaults={SOFT_AGGREGATION.name: {"lambda": 0.0}},
+    pair_defaults=_PAIR_DEFAULTS | {SOFT_AGGREGATION.name: {"lambda": 0.0}},
 )

@@ -1,6 +1,5 @@
 """What a result's reader must be told beside its score."""
 
-import statistics
 from typing import TYPE_CHECKING
 
 from advisor.learners import LEARNERS
@@ -78,10 +77,10 @@ def failure_notes(entries: list[Entry]) -> list[str]:
 
 def _beats_random(task: Task, score: Score) -> bool:
     """By one standard error: the probe may see so few episodes that their 95% interval holds any return."""
-    random = task.random_returns
-    if not (score.ci95 and random):
+    random = Score(task.random_returns)
+    if not score.ci95 or random.mean_return is None:
         return True
-    return score.ci95[0] > statistics.fmean(random) + statistics.pstdev(random) / len(random) ** 0.5
+    return score.ci95[0] > random.mean_return + random.standard_error
 
 
 def _amount(budget: Budget, amount: float) -> str:

@@ -73,10 +73,7 @@ def show_training(task: Task | None, trial: Trial, score: Score, path: str | Non
     fields = [
         ("Task", task.name if task else "a log"),
         ("Design", trial.design),
-        (
-            "Trained",
-            f"{steps} in {trial.train_seconds:.2f} s",
-        ),
+        ("Trained", f"{steps} in {trial.train_seconds:.2f} s"),
         ("Stability", trial.stability),
     ]
     show_fields(fields + [("Return", score_line(score))] * bool(path and task) + [("Policy", path)] * bool(path), notes)
@@ -88,8 +85,10 @@ def show_training(task: Task | None, trial: Trial, score: Score, path: str | Non
 
 def show_recommendation(result: Recommendation) -> None:
     fields = [("Task", f"{result.env}: {task_line(result.profile)}")]
-    for place, advice in enumerate(result.ranking.best_of_each_pair()[:_SHOWN]):
-        fields.append(("" if place else "Ranking", f"{place + 1}. {advice.design.pair:26}{prediction_line(advice)}"))
+    shown = result.ranking.best_of_each_pair()[:_SHOWN]
+    for place, advice in enumerate(shown):
+        pair = advice.design.pair.ljust(max(len(each.design.pair) for each in shown))
+        fields.append(("" if place else "Ranking", f"{place + 1}. {pair}   {prediction_line(advice)}"))
     data = result.to_data()
     fields += verdict_fields(result)
     fields += [(name.capitalize(), data[name]) for name in ("policy", "design", "report") if data[name]]

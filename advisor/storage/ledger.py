@@ -140,10 +140,8 @@ class FolderLedger(Ledger):
         if not self.arena.champion:
             raise InputError(f"{self._folder / TRIALS_FILE} lacks trial {self._progress.winner}, the winner.")
         score, objective = Score(**data["score"]), Score(**data["objective"])
-        comparison, rival = (
-            data["rule"] and Comparison(score, Score(**data["rule"])),
-            data["rival"] and Design(**data["rival"]),
-        )
+        comparison = data["rule"] and Comparison(score, Score(**data["rule"]))
+        rival = data["rival"] and Design(**data["rival"])
         policy = load(self._folder / POLICY_FILE)
         return Outcome(self.arena.champion, policy, score, objective, comparison, data["still_rising"], rival)
 

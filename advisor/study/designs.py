@@ -1,7 +1,6 @@
 """The designs that the knowledge base covers."""
 
 import json
-import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +12,6 @@ FOUND = Path(__file__).with_name("found.json")
 class Contender(NamedTuple):
     design: Design
     tuned_on: tuple[str, ...] = ()  # groups of families, on which it has an unfair start
-    most_seeds: float = math.inf
 
 
 _EAGER = {"alpha": 0.2, "lambda": 0.9, "epsilon": 0.01, "gamma": 0.995}
@@ -38,10 +36,18 @@ _CHOSEN: list[tuple[str, str, dict[str, Any]]] = [
     ("ppo", "mlp", _BRISK | _HELD),
 ]
 
+# Tuning on short runs favours haste. These were chosen by runs of 11 s on MuJoCo's walkers and its Pusher.
+_MUJOCO_GROUPS = ("arm", "locomotion")
+_CAUTIOUS = {"learning_rate": 7e-4, "n_steps": 1024, "batch_size": 128, "gae_lambda": 0.93, "log_std_init": -1.2}
+_SELDOM = {"batch_size": 128, "train_freq": 4, "learning_starts": 500, "buffer_size": 200_000, "net_arch": [64, 64]}
+_STEADY = {"learning_rate": 1.5e-3, "n_steps": 3, "tau": 0.02, "ent_coef": "auto_0.01", "scaling": "standard"}
+_PATIENT = [Design("ppo", "mlp", _NORMALISED | _CAUTIOUS), Design("sac", "mlp", _SELDOM | _STEADY)]
+
 
 def contenders() -> list[Contender]:
     found = [
         Contender(Design(row["learner"], row["approximator"], row["params"]), tuple(row["tuned_on"]))
         for row in json.loads(FOUND.read_text()).values()
     ]
-    return [*found, *(Contender(Design(*design), _CLASSIC_GROUPS) for design in _CHOSEN), Contender(PLAIN_PPO)]
+    classic = [Contender(Design(*design), _CLASSIC_GROUPS) for design in _CHOSEN]
+    return [*found, *classic, Contender(PLAIN_PPO), *(Contender(design, _MUJOCO_GROUPS) for design in _PATIENT)]

@@ -15,11 +15,10 @@ import optuna
 import pandas as pd
 
 from advisor.files import replacing
-from advisor.study.benchmark import task_name
 from advisor.study.designs import FOUND
 from advisor.study.runs import can_run, run_design, seconds_for
 from advisor.study.seeds import SEEDS, SET_ASIDE
-from advisor.study.tasks import shipped_tasks
+from advisor.study.tasks import shipped_tasks, task_name
 from advisor.tasks.source import Source
 from advisor.trials.design import Design
 from advisor.trials.task import Bench, survey

@@ -1,11 +1,14 @@
 """A worker's side of the benchmark."""
 
+import math
 import time
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from advisor.learners import LEARNERS
+from advisor.study.exact import judged_exactly
 from advisor.tasks.probing import HostProbe
 from advisor.trials.design import Design
 from advisor.trials.task import Bench, Task, survey
@@ -18,6 +21,7 @@ from metafeatures.walking import random_walk
 _SECONDS, _BATCH_SECONDS, _MINIBATCH_SECONDS = 0.45, 0.8, 2.2
 _HOSTED_EXTRA_SECONDS = 3.0
 _EPISODES, _VALIDATION_STEPS, _VALIDATION_SHARE = 500, 3_000, 1 / 16
+POINTS = 8  # evenly spaced, on the curve of a run for so many steps
 _STORED_STEPS = 2**20  # no learner that stores its steps gets further in the time
 
 
@@ -25,7 +29,8 @@ class Run(NamedTuple):
     name: str
     design: Design
     seed: int
-    effort: float
+    effort: float = 1.0
+    steps: int = 0  # if given, it lasts so long whatever that costs
 
 
 def can_run(design: Design, profile: Profile) -> bool:
@@ -46,16 +51,30 @@ def measure_task(bench: Bench) -> tuple[Task, dict[str, Any]]:
 
 def run_all(bench: Bench, task: Task, runs: list[Run]) -> list[dict[str, Any]]:
     return [
-        {"design": name, "seed": seed, "effort": effort, **run_design(bench, task, design, seed, effort)}
-        for name, design, seed, effort in runs
+        {"design": name, "seed": seed, "effort": effort}
+        | (run_for_steps(bench, task, design, seed, steps) if steps else run_design(bench, task, design, seed, effort))
+        for name, design, seed, effort, steps in runs
     ]
 
 
 def run_design(bench: Bench, task: Task, design: Design, seed: int, effort: float = 1.0) -> dict[str, Any]:
-    trial, cpu = Trial(design, derive_seed(seed, TRIAL), planned_steps=2**16), 0.0
+    trial = Trial(design, derive_seed(seed, TRIAL), planned_steps=2**16)
+    return _run(bench, task, trial, seed, CHECKPOINTS, seconds_for(design, task, effort) / 2)
+
+
+def run_for_steps(bench: Bench, task: Task, design: Design, seed: int, steps: int) -> dict[str, Any]:
+    trial = Trial(design, derive_seed(seed, TRIAL), planned_steps=steps)
+    record = _run(bench, task, trial, seed, range(steps // POINTS, steps + 1, steps // POINTS), math.inf)
+    return record if trial.diverged else record | judged_exactly(bench, trial.policy(task))
+
+
+def _run(
+    bench: Bench, task: Task, trial: Trial, seed: int, checkpoints: Iterable[int], seconds: float
+) -> dict[str, Any]:
+    """Up to the first checkpoint that takes it beyond so many CPU seconds."""
     trial.train(bench, task, Allowance(0))  # so that loading its kernels is not counted
-    least = max(_VALIDATION_STEPS, 4 * task.horizon) if task.compiled else 1.5 * task.horizon
-    for checkpoint in CHECKPOINTS:
+    least, cpu = max(_VALIDATION_STEPS, 4 * task.horizon) if task.compiled else 1.5 * task.horizon, 0.0
+    for checkpoint in checkpoints:
         started = time.process_time()
         trial.train(bench, task, Allowance(checkpoint - trial.steps))
         cpu += time.process_time() - started
@@ -63,7 +82,7 @@ def run_design(bench: Bench, task: Task, design: Design, seed: int, effort: floa
             break
         validation = Allowance(max(least, _VALIDATION_SHARE * checkpoint))
         trial.validate(bench, task, trial.policy(task), derive_seed(seed, VALIDATION), _EPISODES, validation)
-        if 2 * cpu > seconds_for(design, task, effort):
+        if cpu > seconds:
             break
     own_cost = cpu / trial.steps
     return {

@@ -205,3 +205,8 @@ def suite_tasks() -> list[Source]:
 
 def shipped_tasks() -> list[Source]:
     return suite_tasks() + [find(name) for name in HOSTED_GROUPS]
+
+
+def task_name(source: Source) -> str:
+    options = source.kwargs | ({"max_episode_steps": source.max_episode_steps} if source.max_episode_steps else {})
+    return " ".join([source.name, *(f"{key}={value}" for key, value in options.items())])

@@ -1,6 +1,7 @@
 """A learner, an approximator and their parameters."""
 
 import math
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -46,9 +47,7 @@ class Design:
         object.__setattr__(self, "stated", frozenset(self.params))
         object.__setattr__(self, "params", checked_params(declared, given, self.approximator))
         for name in sorted(self.stated):
-            switch, *values = declared[name].when or ("",)
-            if not declared[name].matters(self.params) and switch not in self.stated:
-                raise InputError(f"{name} has no effect here. Also set {switch} to {' or '.join(values)}.")
+            require_effect(declared[name], self.params, self.stated)
 
     def __str__(self) -> str:
         return f"{self.pair} ({self.settings()})"
@@ -164,6 +163,12 @@ def checked_params(declared: dict[str, Parameter], given: Params, approximator: 
         if isinstance(value, str) and value in declared[name].needs:
             require_kind(f"{name}={value}", (declared[name].needs[value],), approximator)
     return params
+
+
+def require_effect(parameter: Parameter, params: Params, stated: Collection[str]) -> None:
+    if not parameter.matters(params) and parameter.when[0] not in stated:
+        switch, *values = parameter.when
+        raise InputError(f"{parameter.name} has no effect here. Also set {switch} to {' or '.join(values)}.")
 
 
 def all_pairs() -> list[tuple[str, str]]:

@@ -23,10 +23,8 @@ def follow(bench: Bench, task: Task, recipe: Recipe, steps: float, seconds: floa
     trial.learning = trial.begin(task)
     model, length = trial.learning[1].model, min(steps, trial.planned_steps) if seconds < math.inf else steps
     curve_steps = max(length / 4, min(_FREE_STEPS, _FREE_SECONDS / (task.step_seconds or 1e-9)))
-    wanted, size = (
-        _COUNTEREXAMPLE_POINTS if task.counterexample else _POINTS,
-        model.weights.nbytes + model.features.nbytes,
-    )
+    wanted = _COUNTEREXAMPLE_POINTS if task.counterexample else _POINTS
+    size = model.weights.nbytes + model.features.nbytes
     points = int(min(wanted, curve_steps / (1.5 * task.horizon), _MOST_BYTES / (size + 1))) * with_curve
     copies: dict[int, Policy] = {}
 

@@ -57,10 +57,8 @@ def fit_log(recipe: Recipe, log: Log, interface: Interface, allowance: Allowance
     adapter, inputs = adapter_for(design, interface, grid)
     rng, size = np.random.default_rng([recipe.seed, 2]), len(choices)
     plan = Blueprint(design.params, APPROXIMATORS[design.approximator], inputs, adapter.decoder, rng, size, size)
-    agent, rows = (
-        learner.build(plan),
-        as_rows(adapter, log.observations, choices, log.rewards, log.next_observations, log.terminated),
-    )
+    agent = learner.build(plan)
+    rows = as_rows(adapter, log.observations, choices, log.rewards, log.next_observations, log.terminated)
     agent = agent._replace(experience=agent.experience._replace(rows=rows, capacity=size, added=np.array([size])))
     deadlines, progress = [allowance, allowance.share(_ITERATING)], list[Progress]()
     try:
@@ -74,9 +72,8 @@ def fit_log(recipe: Recipe, log: Log, interface: Interface, allowance: Allowance
         raise InputError(f"The budget ended before the first fit to {size:,} transitions. Allow more.") from None
     trial = Trial(design, recipe.seed, size, train_seconds=time.perf_counter() - started)
     trial.verdict, trial.diverged = fit.verdict, fit.verdict == DIVERGED
-    trial.notes = [fit.note] * bool(fit.note) + [
-        f"The policy never takes the {left_out} action(s) that the log lacks."
-    ] * bool(left_out)
+    trial.notes = [fit.note] * bool(fit.note)
+    trial.notes += [f"The policy never takes the {left_out} action(s) that the log lacks."] * bool(left_out)
     if not trial.diverged:
         actor = Actor(adapter, fit.agent.model, fit.agent.outputs)
         trial.best = Policy(replace(recipe, scales=interface.scales), interface, actor)

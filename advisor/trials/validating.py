@@ -1,8 +1,10 @@
 """A look at a policy during training, in its greedy form and, where that may do better, as it acts while learning."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from advisor.adapters.scaling import reward_gain
 from advisor.learners import LEARNERS
@@ -39,13 +41,18 @@ def better_form(
 
 
 def value_error(policy: Policy, task: Task) -> float | None:
-    example, actor = task.counterexample, policy.actor
+    example = task.counterexample
     if not (example and LEARNERS[policy.design.learner].outputs_values):
         return None
-    values = []
-    for observation in example.observations:
+    return math.sqrt(np.mean((action_values(policy, example.observations).max(axis=1) - example.values) ** 2))
+
+
+def action_values(policy: Policy, observations: NDArray[Any]) -> NDArray[np.float64]:
+    """A row of the model's outputs for each observation, in the task's own rewards."""
+    actor, rows = policy.actor, []
+    for observation in observations:
         act.compile()(
             actor, np.array(observation, float, ndmin=1), np.ones(actor.adapter.decoder.levels.sum(), bool), True
         )
-        values.append(float(actor.outputs.max()) / reward_gain(actor.adapter.rewards))
-    return math.sqrt(np.mean((np.array(values) - example.values) ** 2))
+        rows.append(actor.outputs.astype(float))
+    return np.array(rows) / reward_gain(actor.adapter.rewards)

@@ -137,10 +137,13 @@ class LocalAdviser:
 
 
 def local_adviser(knowledge: str | Path | None = None) -> LocalAdviser:
-    """Fitted on the shipped records, and on those in the folder `knowledge`."""
-    if knowledge is None:
-        return _shipped_adviser()
-    return LocalAdviser(read_knowledge(SHIPPED) + read_knowledge(Path(knowledge)))
+    return _shipped_adviser() if knowledge is None else LocalAdviser(with_shipped(knowledge))
+
+
+def with_shipped(knowledge: str | Path | None) -> Records:
+    """The shipped records, and those in the folder `knowledge`."""
+    shipped = read_knowledge(SHIPPED)
+    return shipped if knowledge is None else shipped + read_knowledge(Path(knowledge))
 
 
 def read_knowledge(folder: Path) -> Records:

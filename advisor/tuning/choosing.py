@@ -86,11 +86,8 @@ def _by_result(rivals: list[tuple[Entry, Policy]], scores: dict[Policy, Score]) 
 
 
 def conclude(arena: Arena, winner: Entry, policy: Policy, reserve: float) -> Outcome:
-    budget, count, compares = (
-        arena.budget,
-        arena.lanes if arena.budget.by_clock else arena.workers.count,
-        arena.source.baseline is not None,
-    )
+    budget, compares = arena.budget, arena.source.baseline is not None
+    count = arena.lanes if budget.by_clock else arena.workers.count
     amount = reserve if budget.by_clock and arena.stopped_early else max(budget.left, reserve * budget.by_clock)
     if not budget.by_clock:  # a few steps are better spent on whole episodes than spread over the workers
         count = max(1, min(count, int(amount / (10 * arena.task.horizon))))

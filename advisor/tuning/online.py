@@ -26,9 +26,8 @@ def online_steps(arena: Arena) -> int:
     affordable = arena.budget.left * arena.lanes / arena.cost(1, _LEARNER_SECONDS)
     if (wanted := arena.goal.online_steps) is None:
         usual = _EPISODES * (arena.task.profile.episode_length or arena.task.horizon)
-        return int(
-            float(f"{max(1, min(usual, max(affordable / _TRIALS, min(affordable / 20, arena.task.horizon)))):.1g}")
-        )
+        most = max(affordable / _TRIALS, min(affordable / 20, arena.task.horizon))
+        return int(float(f"{max(1, min(usual, most)):.1g}"))
     if arena.cost(wanted * _FEWEST_TRIALS) > arena.budget.left * arena.lanes:
         raise InputError(
             f"The budget cannot afford {_FEWEST_TRIALS} trials of {wanted:,} steps. Allow more, or fewer steps."
@@ -85,10 +84,8 @@ def _repeat(
         alike = [group for group, (design, _) in zip(groups, designs, strict=True) if design == entry.trial.design]
         min(alike, key=len).append(entry)
     unfinished, floor = [entry for entry in earlier if not entry.finished], arena.plan.floor(stage, amount)
-    turns, unpromised = (
-        iter(range(len(earlier), seeds * len(designs))),
-        arena.budget.left - floor - each * len(unfinished),
-    )
+    turns = iter(range(len(earlier), seeds * len(designs)))
+    unpromised = arena.budget.left - floor - each * len(unfinished)
 
     def next_stint() -> Stint | None:
         if unfinished:

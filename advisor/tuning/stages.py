@@ -20,7 +20,8 @@ from advisor.tuning.search import search
 from advisor.tuning.space import SearchSpace
 
 _ENTRANTS, _MORE_IF_ODD, _MOST_ENTRANTS, _OF_ONE_PAIR = 12, 4, 28, 2
-_RACE, _SEARCH, _PLAYOFF = 0.3, 0.5, 0.12  # each a share of what is left when the stage begins
+_RECORDED_STEPS = 2**21  # about as many as the quickest designs have
+_RACE, _SEARCH, _PLAYOFF = 0.3, 0.5, 0.08  # each a share of what is left when the stage begins
 _FEWEST_SEARCH_TRIALS, _MOST_SEARCH_TRIALS = 8, 40  # at full length; the most is for each lane
 _SURVIVORS, _STARTS, _FINALISTS = 4, 3, 4
 _MOST_NOISE = 0.025  # in comparing two validations, as a share of the gain over random play
@@ -30,9 +31,10 @@ def entrants(arena: Arena, ranking: Ranking, space: SearchSpace) -> list[Advice]
     """As many as the race can train far enough to tell apart. A large budget admits more, and larger networks."""
     ordered = sorted(ranking, key=lambda advice: advice.race_order)
     size = _ENTRANTS + 2 * int(arena.widening) + _MORE_IF_ODD * bool(ranking.oddities)
-    pairs = [(advice.design.pair, advice.params["history"] > 1) for advice in ordered]
-    # The records are shorter than most budgets, so a third design of one pair yields to a first of another.
-    crowded = {id(advice) for place, advice in enumerate(ordered) if pairs[:place].count(pairs[place]) >= _OF_ONE_PAIR}
+    pairs = [(each.design.pair, each.params["history"] > 1, each.params["action_repeat"] > 1) for each in ordered]
+    # Where the budget goes beyond the records, a third design of one pair yields to a first of another.
+    most = _OF_ONE_PAIR if arena.cost(_RECORDED_STEPS) < arena.budget.total else math.inf
+    crowded = {id(advice) for place, advice in enumerate(ordered) if pairs[:place].count(pairs[place]) >= most}
     field = sorted(ordered, key=lambda advice: (advice.score is None, id(advice) in crowded))[
         : min(size, _MOST_ENTRANTS)
     ]
@@ -68,7 +70,7 @@ def tune(
     contested = arena.plan.decided("contested", bool, len(field) > arena.lanes or affords)
     survivors = race(arena, field, left() * (_RACE if contested else 1), whole=left())
     if contested and survivors and not arena.stopped_early:
-        each, is_worth_it = arena.plan.decided("search trial", _search_trial, arena, survivors, left() * _SEARCH)
+        each, is_worth_it = arena.plan.decided("search trial", _search_trial, arena, field, survivors, left() * _SEARCH)
         if is_worth_it:
             announce("searching")
             starts = list({str(entry.trial.design): entry for entry in reversed(survivors)}.values())
@@ -96,13 +98,21 @@ def race(arena: Arena, field: list[Advice], amount: float, whole: float) -> list
     floor = arena.plan.floor("race", amount)
     for rounds_left in range(rounds, 0, -1):
         arena.run_all(f"heat {rounds_left}", alive, (arena.budget.left - floor) / rounds_left, legs=8)
-        ordered = _ordered(alive, {entry: entry.expected for entry in alive})
-        kept = arena.chosen(f"after heat {rounds_left}", list, ordered[: max(len(alive) // 2, _SURVIVORS, arena.lanes)])
+        kept = arena.chosen(
+            f"after heat {rounds_left}", _promoted, alive, max(len(alive) // 2, _SURVIVORS, arena.lanes)
+        )
         for entry in alive:
             if entry not in kept:
                 arena.finish(entry)
         alive = kept
     return alive
+
+
+def _promoted(alive: list[Entry], count: int) -> list[Entry]:
+    """The ranking is for the whole budget and a heat is short, so its favourite goes on even from behind."""
+    ordered = _ordered(alive, {entry: entry.expected for entry in alive})
+    favourite = max(ordered, key=lambda entry: entry.expected, default=None)
+    return [*ordered[: count - 1], favourite] if favourite in ordered[count:] else ordered[:count]
 
 
 def _enter_all(arena: Arena, field: list[Advice], amount: float) -> list[Entry]:
@@ -117,10 +127,11 @@ def _enter_all(arena: Arena, field: list[Advice], amount: float) -> list[Entry]:
     ]
 
 
-def _search_trial(arena: Arena, survivors: list[Entry], amount: float) -> tuple[float, bool]:
+def _search_trial(arena: Arena, field: list[Advice], survivors: list[Entry], amount: float) -> tuple[float, bool]:
     """Its length, and whether a search is worth its steps."""
     each = max(
         1.5 * _time_to_learn(arena, survivors[0]),
+        arena.cost(field[0].steps_to_learn / 2, field[0].seconds_per_step),  # an early plateau may be a false one
         amount / _MOST_SEARCH_TRIALS,
         arena.cost(max(10 * arena.task.horizon, 6 * arena.validation_steps)),
     )
@@ -165,7 +176,8 @@ def confirm(arena: Arena, survivors: list[Entry], amount: float, each: float) ->
     finalists = fresh + survivors[: max(1, max(_FINALISTS, arena.lanes) - len(fresh))]
     places: dict[Entry, float] = {entry: -place for place, entry in enumerate(survivors + fresh)}
     if len(finalists) > arena.lanes:
-        arena.run_all("final", finalists, amount / 2, legs=max(3, min(12, int(amount / each))) if fresh else 20)
+        share, legs = (1 / 2, max(3, min(12, int(amount / each)))) if fresh else (1 / 3, 14)
+        arena.run_all("final", finalists, share * amount, legs)
         finalists = _ordered(survivors + fresh, places)[: arena.lanes]
     leaders = arena.chosen("leaders", list, finalists)
     arena.run_all("lead", leaders, arena.budget.left - floor, legs=40)

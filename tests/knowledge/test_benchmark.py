@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -17,8 +18,16 @@ from knowledge_base import SHIPPED, Records
 DESIGNS = [Contender(Design("sarsa", "table")), Contender(Design("q-learning", "table"))]
 
 
-def benchmark(envs=("advisor/Chain", "advisor/Cliff"), seeds=1, effort=0.01, long_tasks=0, designs=DESIGNS, **options):
-    extent = module.Extent(seeds, effort, long_tasks)
+def benchmark(
+    envs=("advisor/Chain", "advisor/Cliff"),
+    seeds=1,
+    effort=0.01,
+    long_tasks=0,
+    leader_seeds=0,
+    designs=DESIGNS,
+    **options,
+):
+    extent = module.Extent(seeds, effort, long_tasks, leader_seeds)
     with Workers(0) as workers:
         return module.benchmark(workers, list(map(find, envs)), designs, Path("records"), extent, **options)
 
@@ -44,15 +53,16 @@ def test_only_what_is_missing_or_revised_is_run(monkeypatch):
 
 def test_leaders_run_longer_and_minor_designs_on_fewer_seeds(monkeypatch):
     monkeypatch.setattr(module, "_LEADERS", 1)
-    designs = [DESIGNS[1], Contender(Design("sarsa", "table", {"alpha": 0}), most_seeds=2)]
-    short = benchmark(["advisor/Cliff"], seeds=3, designs=designs)
-    drawn_out = benchmark(["advisor/Cliff"], seeds=3, long_tasks=1, designs=designs)
+    monkeypatch.setattr(module, "_FRONT_RUNNERS", 1)
+    designs = [DESIGNS[1], Contender(Design("sarsa", "table", {"alpha": 0}))]
+    benchmark_cliff = partial(benchmark, ["advisor/Cliff"], seeds=2, leader_seeds=3, designs=designs)
+    short, drawn_out = benchmark_cliff(), benchmark_cliff(long_tasks=1)
     assert (len(short.runs), kept(short, drawn_out)) == (5, 4)
     before, after = short.runs.iloc[0], drawn_out.runs.iloc[0]
     assert after["design"].startswith("q-learning") and after["effort"] == 10 * before["effort"]
     assert list(after["returns"][: len(before["returns"])]) == list(before["returns"])
     assert len(after["returns"]) > len(before["returns"])
-    assert kept(drawn_out, benchmark(["advisor/Cliff"], seeds=3, long_tasks=1, designs=designs)) == 5
+    assert kept(drawn_out, benchmark_cliff(long_tasks=1)) == 5
 
 
 def test_a_benchmark_that_was_killed_keeps_its_shards(monkeypatch):
@@ -63,9 +73,9 @@ def test_a_benchmark_that_was_killed_keeps_its_shards(monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         benchmark(on_progress=kill)
-    partial = Records.read(Path("records"))
-    assert len(partial.runs) == 2 and advisor.recommend("FrozenLake", knowledge="records")
-    assert kept(partial, whole := benchmark()) == 2 and len(whole.runs) == 4
+    some = Records.read(Path("records"))
+    assert len(some.runs) == 2 and advisor.recommend("FrozenLake", knowledge="records")
+    assert kept(some, whole := benchmark()) == 2 and len(whole.runs) == 4
 
 
 def test_runs_from_before_and_after_a_change_of_code_are_not_mixed():

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import advisor
-from advisor.study.benchmark import design_row, task_name
 from advisor.study.designs import contenders
-from advisor.study.tasks import shipped_tasks
+from advisor.study.filling import design_row
+from advisor.study.tasks import shipped_tasks, task_name
 from knowledge_base import SHIPPED, KnowledgeError, Ranker, Records, Run, portfolio, records
 from knowledge_base.records import CHECKPOINTS
 from knowledge_base.scores import FLOOR, score_runs
@@ -21,7 +21,10 @@ PROFILE = Profile(2, 2, 1, 0, 3, 1.6, 1e-5, entropy=0.0, controllability=1.0)
 def made_up(curve_of, costs):
     """Records in which each design's curve is a known function of entropy."""
     entropies, names = np.linspace(0, 3, 30), list(costs)
-    tasks = [PROFILE.values() | {"task": str(h), "family": "f", "entropy": h, "random_return": -5.0} for h in entropies]
+    tasks = [
+        PROFILE.values() | {"task": str(h), "family": "f", "group": "g", "entropy": h, "random_return": -5.0}
+        for h in entropies
+    ]
     runs = [
         {
             "task": str(h),
@@ -111,8 +114,10 @@ def test_intervals_and_risks_are_those_of_the_similar_tasks():
     made = made_up(lambda _, entropy: np.full(3, 0.9 if entropy < 1.5 else rng.uniform(0.1, 0.5)), {"one": 1e-6})
     made.runs["diverged"], made.tasks["optimal_return"] = made.tasks["entropy"] > 2.5, 2.0
     calm, wild = (Ranker(made).rank(replace(PROFILE, entropy=bits), ["one"], Run(1000))[0] for bits in (0.3, 2.9))
-    assert calm.interval == pytest.approx((0.9, 0.9)) and calm.risk < 0.05
-    assert wild.interval[0] < wild.score < wild.interval[1] < 0.5 and wild.risk > 0.7
+    assert wild.risk == 0  # they diverged later than this run ends
+    assert Ranker(made).rank(replace(PROFILE, entropy=2.9), ["one"], Run(2000))[0].risk > 0.5
+    assert calm.interval == pytest.approx((0.9, 0.9))
+    assert wild.interval[0] < wild.score < wild.interval[1] < 0.5
 
 
 def test_a_group_that_is_left_out_takes_the_designs_tuned_on_it_along():
@@ -143,7 +148,7 @@ def test_damaged_and_newer_records_are_refused_by_name(tmp_path, monkeypatch):
 def test_shipped_records_are_those_of_todays_plan():
     """If this fails, run `make knowledge`."""
     shipped = Records.read(SHIPPED)
-    assert set(shipped.designs["design"]) == {design_row(contender)["design"] for contender in contenders()}
+    assert set(shipped.designs["design"]) == {design_row(contender.design)["design"] for contender in contenders()}
     assert set(shipped.tasks["task"]) == set(map(task_name, shipped_tasks()))
     assert set(PROFILE.values()) <= set(shipped.tasks.columns)
 
@@ -168,3 +173,12 @@ def test_users_records_join_the_shipped_ones():
 def test_the_race_is_ordered_among_the_designs_that_can_run(env):
     places = [advice.race_order for advice in advisor.recommend(env, steps=600) if advice.score is not None]
     assert places[0] == 0 and sorted(places) == list(range(len(places)))
+
+
+def test_a_design_gains_nothing_from_having_run_on_easy_tasks_alone():
+    def curve(name, entropy):
+        return np.full(3, (0.9 if round(entropy * 29 / 3) % 2 else 0.3) - 0.1 * (name == "choosy"))
+
+    made = made_up(curve, {"choosy": 1e-6, "everywhere": 1e-6})
+    made.tasks["optimal_return"], is_easy = 2.0, made.runs["returns"].map(max) > 0
+    assert order(Ranker(replace(made, runs=made.runs[is_easy | (made.runs["design"] != "choosy")])))[0] == "everywhere"

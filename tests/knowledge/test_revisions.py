@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from advisor.study import runs
-from advisor.study.benchmark import design_row, task_name
 from advisor.study.designs import contenders
-from advisor.study.tasks import suite_tasks
+from advisor.study.filling import design_row
+from advisor.study.tasks import suite_tasks, task_name
 from advisor.trials.task import Bench
 from knowledge_base import SHIPPED, Records
 
@@ -40,7 +40,7 @@ def first_seed():
 def test_a_method_still_gives_its_recorded_curve(contender, monkeypatch):
     """If this fails, raise the method's `revision`, and run `make knowledge`."""
     monkeypatch.setattr(runs, "CHECKPOINTS", runs.CHECKPOINTS[:POINTS])
-    recorded = first_seed()[design_row(contender)["design"]]
+    recorded = first_seed()[design_row(contender.design)["design"]]
     telling = [name for name in TASKS if name in recorded and len(set(recorded[name][:POINTS])) > 1]
 
     def repeats(name):

@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from advisor.study.benchmark import task_name
-from advisor.study.tasks import VARIANTS, suite_tasks
+from advisor.study.tasks import VARIANTS, suite_tasks, task_name
 from advisor.suite.families import BENCHMARKS, EXAMPLES, FAMILIES
 from advisor.tasks.source import find
 from tests.reference import exact_attributes

@@ -4,8 +4,8 @@ import pytest
 
 import advisor
 from advisor import Design, InputError
-from advisor.api.estimating import estimate, settings
 from advisor.trials.design import of_kind
+from advisor.trials.estimation import estimate, settings
 from advisor.trials.prediction import METHODS
 from tests.support import agrees, opened
 

@@ -1,0 +1,1 @@
+"""The empirical study: from stored records to its page and figures."""

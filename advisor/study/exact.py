@@ -1,0 +1,58 @@
+"""A policy on a random MDP, judged without sampling."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from advisor.learners import LEARNERS
+from advisor.trials.policy import Policy
+from advisor.trials.task import Bench
+from advisor.trials.validating import action_values
+from knowledge_base.scores import Array
+
+GAMMA = 0.9
+_SWEEPS = 120
+
+
+class Solved(NamedTuple):
+    moves: csr_array  # (states × actions) × states
+    rewards: Array  # states × actions
+
+    def values(self, chances: Array | None = None) -> Array:
+        """Of each action, under a policy or else the optimal one."""
+        values = self.rewards
+        for _ in range(_SWEEPS):
+            following = values.max(axis=1) if chances is None else (chances * values).sum(axis=1)
+            values = self.rewards + GAMMA * (self.moves @ following).reshape(values.shape)
+        return values
+
+    def worth(self, chances: Array) -> float:
+        return float((chances * self.values(chances)).sum(axis=1).mean())
+
+
+def judged_exactly(bench: Bench, policy: Policy) -> dict[str, float]:
+    """Errors are root mean squares, in units of the mean gap between the best action and the next."""
+    if bench.source.name != "advisor/RandomMDP-v0" or policy.design.params.get("gamma") != GAMMA:
+        return {}
+    mdp, optimal, random = _solved(bench)
+    learned, best = action_values(policy, np.arange(len(optimal))), optimal.max(axis=1)
+    greedy = learned == learned.max(axis=1, keepdims=True)
+    score = (mdp.worth(greedy / greedy.sum(axis=1, keepdims=True)) - random) / (best.mean() - random)
+    if not LEARNERS[policy.design.learner].outputs_values:
+        return {"exact_score": score}
+    errors = (learned - optimal) / np.mean(best - np.sort(optimal)[:, -2])
+    value_error, gap_error = np.sqrt([np.mean(errors**2), errors.var(axis=1).mean()])
+    return {"exact_score": score, "value_error": value_error, "gap_error": gap_error}
+
+
+@lru_cache(1)
+def _solved(bench: Bench) -> tuple[Solved, Array, float]:
+    assert bench.dynamics and bench.dynamics.table
+    table = bench.dynamics.table()
+    pairs = [outcomes for state in sorted(table) for outcomes in table[state].values()]
+    row, chance, following, reward, _ = np.array([(i, *each) for i, pair in enumerate(pairs) for each in pair]).T
+    moves = csr_array((chance, (row.astype(int), following.astype(int))), shape=(len(pairs), len(table)))
+    mdp = Solved(moves, np.bincount(row.astype(int), chance * reward).astype(float).reshape(len(table), -1))
+    return mdp, mdp.values(), mdp.worth(np.full_like(mdp.rewards, 1 / mdp.rewards.shape[1]))
