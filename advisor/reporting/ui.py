@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -20,6 +21,7 @@ from advisor.reporting.tracking import EXPERIMENT, calm_mlflow
 
 _HOST, _VIEW = "127.0.0.1", "latest-trials"
 _START_SECONDS = 120.0
+_SHOWN, _BEST_FIRST = 100, "metrics.score DESC"  # the UI's first page
 # By default it starts sixteen processes, and fetches a catalogue of language models.
 _LEAN = {"MLFLOW_MODEL_CATALOG_URI": "", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
 
@@ -38,7 +40,10 @@ def latest_pages(store: Store) -> dict[str, str]:
         experiment = client.get_experiment_by_name(EXPERIMENT)
         runs = experiment and client.search_runs([experiment.experiment_id], "tags.round LIKE '%'", max_results=1)
         for run in runs or ():
-            client.set_experiment_tag(run.info.experiment_id, f"mlflow.sharedViewState.{_VIEW}", _trials_view(run))
+            wanted = f"tags.search = '{run.data.tags['search']}' and metrics.steps > 0"
+            trials = client.search_runs([run.info.experiment_id], wanted, max_results=_SHOWN, order_by=[_BEST_FIRST])
+            view = _trials_view(wanted, [each.data.params for each in (run, *trials)])
+            client.set_experiment_tag(run.info.experiment_id, f"mlflow.sharedViewState.{_VIEW}", view)
     except Exception as error:  # each kind of store has errors of its own
         raise ServerError(store.without_password(f"MLflow cannot use {store}: {str(error)[:200]}")) from None
     if not runs:
@@ -51,22 +56,27 @@ def latest_pages(store: Store) -> dict[str, str]:
     }
 
 
-def _trials_view(search: Any) -> str:
-    """What the UI saves when a view is shared: the trials by score, and the winner's α, λ and ε side by side."""
-    knobs = [names[0] for each in KNOBS.values() if (names := [name for name in each if name in search.data.params])]
+def _trials_view(wanted: str, params: list[dict[str, str]]) -> str:
+    """What the UI saves when a view is shared: the trials by score, and their α, λ and ε side by side.
+
+    Learners name those differently, so the winner, whose `params` come first, and the most tried each get a plot.
+    """
+    named = [tuple(filter(None, (next(filter(own.get, names), "") for names in KNOBS.values()))) for own in params]
+    plots = dict.fromkeys(filter(None, [named[0], Counter(named).most_common(1)[0][0]]))
+    knobs = list(dict.fromkeys(name for plot in plots for name in plot))
     columns = {"metrics": ["score", "steps"], "params": knobs, "tags": ["stage", "stability"]}
     charts: list[dict[str, Any]] = [
-        {"type": "PARALLEL", "selectedParams": knobs, "selectedMetrics": ["score"]},
+        *({"type": "PARALLEL", "selectedParams": plot, "selectedMetrics": ["score"]} for plot in plots),
         {"type": "LINE", "metricKey": "mean_return", "xAxisKey": "step", "xAxisScaleType": "log"},
     ]
     view = {
-        "searchFilter": f"tags.search = '{search.data.tags['search']}' and metrics.steps > 0",
+        "searchFilter": wanted,
         "orderByKey": "metrics.`score`",
         "orderByAsc": False,
         "selectedColumns": [f"{kind}.`{name}`" for kind, names in columns.items() for name in names],
         "runsHiddenMode": "SHOW_ALL",
         "compareRunSections": [{"uuid": _VIEW, "name": "Settings and curves", "display": True, "columns": 2}],
-        "compareRunCharts": [{"uuid": chart["type"], "metricSectionId": _VIEW, **chart} for chart in charts],
+        "compareRunCharts": [{"uuid": f"chart-{i}", "metricSectionId": _VIEW, **each} for i, each in enumerate(charts)],
     }
     return json.dumps(view)
 
