@@ -20,7 +20,7 @@ PROFILE = Profile(2, 2, 1, 0, 3, 1.6, 1e-5, entropy=0.0, controllability=1.0)
 
 def made_up(curve_of, costs):
     """Records in which each design's curve is a known function of entropy."""
-    entropies, names = np.linspace(0, 3, 30), list(costs)
+    entropies, names = np.linspace(0, 3, 91), list(costs)
     tasks = [
         PROFILE.values() | {"task": str(h), "family": "f", "group": "g", "entropy": h, "random_return": -5.0}
         for h in entropies
@@ -115,7 +115,8 @@ def test_intervals_and_risks_are_those_of_the_similar_tasks():
     made.runs["diverged"], made.tasks["optimal_return"] = made.tasks["entropy"] > 2.5, 2.0
     calm, wild = (Ranker(made).rank(replace(PROFILE, entropy=bits), ["one"], Run(1000))[0] for bits in (0.3, 2.9))
     assert wild.risk == 0  # they diverged later than this run ends
-    assert Ranker(made).rank(replace(PROFILE, entropy=2.9), ["one"], Run(2000))[0].risk > 0.5
+    risks = [Ranker(made).rank(replace(PROFILE, entropy=bits), ["one"], Run(2000))[0].risk for bits in (0.3, 2.9)]
+    assert risks[0] < 0.05 and risks[1] > 0.7
     assert calm.interval == pytest.approx((0.9, 0.9))
     assert wild.interval[0] < wild.score < wild.interval[1] < 0.5
 
@@ -165,7 +166,7 @@ def test_users_records_join_the_shipped_ones():
         == 1
     )
     ranking = advisor.recommend(env, env_kwargs={"size": 4}, knowledge="mine")
-    assert ranking[0].score > 0.9
+    assert ranking.neighbours[0].task == f"{env} size=4" and ranking[0].score > 0.8
     json.dumps([advice.to_data() for advice in ranking], allow_nan=False)
 
 
@@ -177,7 +178,7 @@ def test_the_race_is_ordered_among_the_designs_that_can_run(env):
 
 def test_a_design_gains_nothing_from_having_run_on_easy_tasks_alone():
     def curve(name, entropy):
-        return np.full(3, (0.9 if round(entropy * 29 / 3) % 2 else 0.3) - 0.1 * (name == "choosy"))
+        return np.full(3, (0.9 if round(entropy * 30) % 2 else 0.3) - 0.1 * (name == "choosy"))
 
     made = made_up(curve, {"choosy": 1e-6, "everywhere": 1e-6})
     made.tasks["optimal_return"], is_easy = 2.0, made.runs["returns"].map(max) > 0

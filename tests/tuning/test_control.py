@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 import advisor
 from advisor import Design, InputError
-from tests.support import Scripted, command, command_json, play, refusal
+from tests.support import Scripted, command_json, play, refusal
 
 
 def tuned(env, steps, **options):
@@ -99,23 +99,13 @@ def broken(observation):
 
 def test_a_baseline_that_wins_is_said_to():
     Path("rules.py").write_text(RULES)
-    arguments = (
-        "recommend",
-        "--env",
-        "MountainCar",
-        "--steps",
-        10_000,
-        "--learner",
-        "sarsa",
-        "--baseline",
-        "rules.py:pump",
-    )
-    result = command_json(*arguments)
+    arguments = "--env", "MountainCar", "--steps", 10_000, "--learner", "sarsa", "--baseline", "rules.py:pump"
+    result = command_json("recommend", *arguments)
     baseline = result["baseline"]
     assert baseline["winner"] == "baseline" and baseline["mean_return"] == pytest.approx(-119, abs=10)
     assert baseline["difference"] == pytest.approx(result["best"]["mean_return"] - baseline["mean_return"])
     assert baseline["worst_5_percent"]["baseline"] <= baseline["mean_return"] and result["env_steps"] <= 10_000
-    assert "your baseline wins" in command(*arguments).stdout
+    assert "your baseline wins" in Path(result["report"]).read_text(encoding="utf-8")
 
 
 def test_a_baseline_meets_the_same_episodes():
