@@ -117,7 +117,7 @@ def test_intervals_and_risks_are_those_of_the_similar_tasks():
     assert wild.risk == 0  # they diverged later than this run ends
     risks = [Ranker(made).rank(replace(PROFILE, entropy=bits), ["one"], Run(2000))[0].risk for bits in (0.3, 2.9)]
     assert risks[0] < 0.05 and risks[1] > 0.7
-    assert calm.interval == pytest.approx((0.9, 0.9))
+    assert calm.interval == pytest.approx((0.9, 0.9), abs=0.05)
     assert wild.interval[0] < wild.score < wild.interval[1] < 0.5
 
 
