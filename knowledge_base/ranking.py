@@ -10,11 +10,10 @@ import pandas as pd
 
 from knowledge_base.likeness import Likeness
 from knowledge_base.records import CHECKPOINTS, Records
-from knowledge_base.scores import FLOOR, Array, over_seeds, read_at, score_runs
+from knowledge_base.scores import FLOOR, Array, at_stages, over_seeds, read_at, score_runs
 from metafeatures import Profile
 
 _NEIGHBOURS, _LEADERS = 20, 4
-_STAGES = (2**12, 2**16, math.inf)  # the steps at which the forest sees which designs lead
 _NEAR = 0.15  # the shortfall at which a design counts 1/e as much as a leader
 _DOUBT, _UNKNOWN_SHORTFALL = 0.02, 0.3  # a design that few similar tasks ran is drawn towards mediocrity
 
@@ -62,7 +61,7 @@ class Ranker:
         self._families = records.tasks["family"].to_numpy()
         self._diverged_after = np.where(scores.diverged == 0, np.inf, scores.recorded_steps)
         self._curves = np.minimum(self._scores.curves, 1)  # more is luck
-        staged = np.array([read_at(self._curves, np.array(steps)) for steps in _STAGES])
+        staged = at_stages(self._curves)
         levels = _leaders_level(staged)
         nearness = np.nan_to_num(np.exp(np.minimum(staged - levels, 0) / _NEAR))
         self.likeness = learn(records.tasks, np.hstack([*nearness, *levels]))

@@ -49,6 +49,11 @@ def read_at(curves: Array, steps: Array) -> Array:
     return np.einsum("...c,c...->...", curves, np.array(mix))
 
 
+def at_stages(curves: Array) -> Array:
+    """Early, later and at the end, along a new first axis."""
+    return np.array([read_at(curves, np.array(steps)) for steps in (2**12, 2**16, np.inf)])
+
+
 def score_runs(records: Records) -> Scores:
     runs, tasks = records.runs, records.tasks
     task = pd.Index(tasks["task"]).get_indexer(pd.Index(runs["task"]))

@@ -10,7 +10,7 @@ from advisor.tuning.budget import Budget
 from advisor.tuning.entries import Entry
 
 if TYPE_CHECKING:
-    from advisor.tuning.advice import Advice, Ranking
+    from advisor.tuning.advice import Ranking
     from advisor.tuning.choosing import Outcome
 
 _FEW_EPISODES = 10
@@ -39,9 +39,9 @@ def training_notes(task: Task | None, trial: Trial, score: Score) -> list[str]:
     return task.notes + cap_notes(task, score) * (trial.steps > 0 or score.capped > 0) + notes
 
 
-def tuning_notes(task: Task, outcome: "Outcome", ranking: list["Advice"], budget: Budget) -> list[str]:
+def tuning_notes(task: Task, outcome: "Outcome", ranking: "Ranking", budget: Budget) -> list[str]:
     score, trial, notes = outcome.score, outcome.winner.trial, []
-    advice = next((advice for advice in ranking if advice.design.pair == trial.design.pair), ranking[0])
+    advice = ranking.line_for(trial.design) or ranking[0]
     needed = max(advice.steps_to_learn, 30 * task.horizon)
     is_short = trial.steps < needed / 4 and budget.env_steps < needed and budget.left < budget.total / 4
     if score.episodes < _FEW_EPISODES or (is_short and not trial.goal.online_steps):

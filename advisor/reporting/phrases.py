@@ -63,7 +63,7 @@ def verdict_fields(result: "Recommendation") -> Fields:
     fields = []
     if design := result.design:
         fields += [("Recommended", design.pair), ("", design.settings())]
-        reasons = result.advice.reasons if result.advice else []
+        reasons = line.reasons if (line := result.ranking.line_for(design)) else []
         among = "so far" if result.stopped_short else f"of {len(result.records)} trials"
         won = [f"gave the best policy {among}"] * bool(result.policy)
         fields += [("" if place else "Why", reason) for place, reason in enumerate(won + reasons[:2])]

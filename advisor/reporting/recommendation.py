@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import optuna
     import pandas as pd
 
-    from advisor.tuning.advice import Advice, Ranking
+    from advisor.tuning.advice import Ranking
 
 
 @dataclass(repr=False)
@@ -34,7 +34,7 @@ class Recommendation:
     policy: Policy | None = None
     score: Score = field(default_factory=lambda: Score([]))
     goal: Goal = field(default_factory=Goal)
-    objective: Score = field(default_factory=lambda: Score([]))  # what the search made large, on fresh episodes
+    objective: Score = field(default_factory=lambda: Score([]))  # what was made large, on new episodes or seeds
     baseline: Comparison | None = None
     stability: str | None = None
     over_seeds: list[float] = field(default_factory=list)  # the best validation of each trial of the winning design
@@ -67,12 +67,6 @@ class Recommendation:
     @property
     def design(self) -> Design | None:
         return self.recipe.design if self.recipe else None
-
-    @property
-    def advice(self) -> "Advice | None":
-        """The ranking's line for the winner or, if that was tuned, the first for its pair."""
-        alike = [each for each in self.ranking if self.design and each.design.pair == self.design.pair]
-        return min(alike, key=lambda each: each.design != self.design, default=None)
 
     @property
     def mean_return(self) -> float | None:

@@ -1,6 +1,5 @@
 """Which runs make a knowledge base."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,11 +10,11 @@ import pandas as pd
 from advisor.learners import LEARNERS
 from advisor.study.designs import Contender
 from advisor.study.filling import Filling, design_row, digest
-from advisor.study.runs import Run
+from advisor.study.runs import Run, late_return
 from advisor.tasks.source import Source
 from advisor.tuning.workers import Workers
 from knowledge_base import Records
-from knowledge_base.scores import read_at, score_runs
+from knowledge_base.scores import at_stages, score_runs
 
 _LONG, _LEADERS, _FRONT_RUNNERS = 10, 4, 3
 
@@ -65,8 +64,7 @@ def benchmark(
 def _front_runners(records: Records, seeds: int) -> list[tuple[str, str]]:
     """Each task with its best designs early, later and at the end. Only the first seeds judge, so it stays put."""
     scores = score_runs(replace(records, runs=records.runs[records.runs["seed"] < seeds])).means()
-    reached = np.array([read_at(scores.curves, np.array(steps)) for steps in (2**12, 2**16, math.inf)])
-    places = np.argsort(-reached, kind="stable").argsort().min(axis=0)
+    places = np.argsort(-at_stages(scores.curves), kind="stable").argsort().min(axis=0)
     tasks, designs = np.nonzero(places < _FRONT_RUNNERS)
     return list(zip(records.tasks["task"].iloc[tasks], records.designs["design"].iloc[designs], strict=True))
 
@@ -81,7 +79,7 @@ def _leaders(records: Records, task: str) -> list[str]:
     """The best design of each of the best pairs, and of each network learner, since those start slowly."""
     runs = records.runs[(records.runs["task"] == task) & ~records.runs["diverged"]]
     runs = runs[runs["seed"] > 0] if runs["seed"].any() else runs  # the long runs take the place of seed 0
-    late = runs["returns"].map(lambda returns: np.mean(returns[-2:]) if len(returns) else -np.inf)
+    late = runs["returns"].map(late_return)
     ranked = records.designs.merge(late.groupby(runs["design"]).mean().rename("late").reset_index())
     firsts = ranked.sort_values("late", ascending=False, kind="stable").drop_duplicates(["learner", "approximator"])
     networks = firsts["learner"].map(lambda name: "minibatch" in LEARNERS[name].needs)

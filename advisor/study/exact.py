@@ -1,4 +1,4 @@
-"""A policy on a random MDP, judged without sampling."""
+"""A policy on a task with a known table and no ending, judged without sampling."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -33,9 +33,7 @@ class Solved(NamedTuple):
 
 
 def judged_exactly(bench: Bench, policy: Policy) -> dict[str, float]:
-    """Errors are root mean squares, in units of the mean gap between the best action and the next."""
-    if bench.source.name != "advisor/RandomMDP-v0" or policy.design.params.get("gamma") != GAMMA:
-        return {}
+    """At GAMMA. Errors are root mean squares, in units of the mean gap between the best action and the next."""
     mdp, optimal, random = _solved(bench)
     learned, best = action_values(policy, np.arange(len(optimal))), optimal.max(axis=1)
     greedy = learned == learned.max(axis=1, keepdims=True)

@@ -19,7 +19,7 @@ from advisor.learners.exploration import STRATEGIES
 from advisor.parameters import Parameter, Span
 from advisor.study.exact import GAMMA
 from advisor.study.filling import Filling, design_row
-from advisor.study.runs import Run
+from advisor.study.runs import Run, late_return
 from advisor.study.tasks import VARIANTS, task_name
 from advisor.tasks.source import Source, find
 from advisor.trials.design import Design, all_pairs
@@ -39,6 +39,7 @@ class Pool(NamedTuple):
     steps: Callable[[Design], int]
     draws: int
     reruns: int  # of each arm's best draw on a task, on fresh seeds
+    exact: bool = False  # whether policies are judged on the task's table
 
 
 def _arms(learners: list[str], approximators: list[str], **fixed: Any) -> dict[str, Design]:
@@ -92,7 +93,7 @@ def pools() -> dict[str, Pool]:
         for learner, (alpha, decay) in product(["sarsa", "q-learning"], [(0.2, 0.8), (0.5, 0.4)])
     }
     return {
-        "grid": Pool(mdps, grid, lambda _: LONG, draws=8, reruns=2),
+        "grid": Pool(mdps, grid, lambda _: LONG, draws=8, reruns=2, exact=True),
         "long": Pool(families, long, lambda _: LONG, draws=8, reruns=2),
         "short": Pool(families, short, lambda _: SHORT, draws=6, reruns=2),
         "survey": Pool(families, survey, _survey_steps, draws=1, reruns=0),
@@ -132,19 +133,18 @@ def run_experiments(
                 row = design_row(each, pool=name, arm=arm, steps=pool.steps(design))
                 row["design"] += f"/{zlib.crc32(f'{name} {arm} {task} {draw} {pool.steps(design)}'.encode()):08x}"
                 rows.append(row)
-                planned[row["design"]] = task, Run(row["design"], each, seed=0, steps=row["steps"])
+                planned[row["design"]] = task, Run(row["design"], each, seed=0, steps=row["steps"], exact=pool.exact)
     filling.declare(pd.DataFrame(rows))
     for name, pool in pools.items():
         records = filling.fill_in([planned[row["design"]] for row in rows if row["pool"] == name])
-        best = [planned[design] for design in _best_draws(records, name)]
+        best = [planned[design] for design in _best_draws(records, name, pool.exact)]
         records = filling.fill_in([(task, run._replace(seed=1 + i)) for task, run in best for i in range(pool.reruns)])
     return records
 
 
-def _best_draws(records: Records, pool: str) -> list[str]:
+def _best_draws(records: Records, pool: str, exact: bool) -> list[str]:
     runs = records.runs[records.runs["seed"] == 0].merge(records.designs[records.designs["pool"] == pool])
-    late = pd.Series([np.mean(returns[-2:]) if len(returns) else -np.inf for returns in runs["returns"]])
-    merit = (runs["exact_score"] if pool == "grid" else late).mask(runs["diverged"], -np.inf)
+    merit = (runs["exact_score"] if exact else runs["returns"].map(late_return)).mask(runs["diverged"], -np.inf)
     return list(runs.loc[merit.groupby([runs["task"], runs["arm"]]).idxmax(), "design"])
 
 

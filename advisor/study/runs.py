@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +31,7 @@ class Run(NamedTuple):
     seed: int
     effort: float = 1.0
     steps: int = 0  # if given, it lasts so long whatever that costs
+    exact: bool = False  # whether its last policy is then also judged on the task's table
 
 
 def can_run(design: Design, profile: Profile) -> bool:
@@ -51,10 +52,14 @@ def measure_task(bench: Bench) -> tuple[Task, dict[str, Any]]:
 
 def run_all(bench: Bench, task: Task, runs: list[Run]) -> list[dict[str, Any]]:
     return [
-        {"design": name, "seed": seed, "effort": effort}
-        | (run_for_steps(bench, task, design, seed, steps) if steps else run_design(bench, task, design, seed, effort))
-        for name, design, seed, effort, steps in runs
+        {"design": run.name, "seed": run.seed, "effort": run.effort}
+        | (_run_for_steps(bench, task, run) if run.steps else run_design(bench, task, run.design, run.seed, run.effort))
+        for run in runs
     ]
+
+
+def late_return(returns: Sequence[float]) -> float:
+    return float(np.mean(returns[-2:])) if len(returns) else -math.inf
 
 
 def run_design(bench: Bench, task: Task, design: Design, seed: int, effort: float = 1.0) -> dict[str, Any]:
@@ -62,10 +67,10 @@ def run_design(bench: Bench, task: Task, design: Design, seed: int, effort: floa
     return _run(bench, task, trial, seed, CHECKPOINTS, seconds_for(design, task, effort) / 2)
 
 
-def run_for_steps(bench: Bench, task: Task, design: Design, seed: int, steps: int) -> dict[str, Any]:
-    trial = Trial(design, derive_seed(seed, TRIAL), planned_steps=steps)
-    record = _run(bench, task, trial, seed, range(steps // POINTS, steps + 1, steps // POINTS), math.inf)
-    return record if trial.diverged else record | judged_exactly(bench, trial.policy(task))
+def _run_for_steps(bench: Bench, task: Task, run: Run) -> dict[str, Any]:
+    trial, stride = Trial(run.design, derive_seed(run.seed, TRIAL), planned_steps=run.steps), run.steps // POINTS
+    record = _run(bench, task, trial, run.seed, range(stride, run.steps + 1, stride), math.inf)
+    return record | judged_exactly(bench, trial.policy(task)) if run.exact and not trial.diverged else record
 
 
 def _run(

@@ -73,6 +73,11 @@ class Ranking(list[Advice]):
     def best_of_each_pair(self) -> list[Advice]:
         return _first_of_each(self, lambda design: design.pair)
 
+    def line_for(self, design: Design) -> Advice | None:
+        """Its own or, if it was tuned, the first for its pair."""
+        alike = [each for each in self if each.design.pair == design.pair]
+        return min(alike, key=lambda each: each.design != design, default=None)
+
     def _repr_html_(self) -> str:
         rows = [
             (each.design.pair, each.score, *each.interval, each.risk, each.design.settings())

@@ -78,11 +78,14 @@ def test_arms_share_their_draws_which_span_the_range(key):
     assert decays == pytest.approx(0.98 * (np.arange(4) + 0.5) / 4, abs=0.124)
 
 
-def test_the_best_draw_runs_again_on_fresh_seeds_and_nothing_runs_twice():
-    pools = {"long": Pool([find("advisor/Cliff")], {"arm": Design("sarsa", "table")}, lambda _: 4096, 4, 2)}
+@pytest.mark.parametrize("exact", [False, True])
+def test_the_best_draw_runs_again_on_fresh_seeds_and_nothing_runs_twice(exact):
+    source, design = find("RandomMDP" if exact else "advisor/Cliff"), Design("sarsa", "table", {"gamma": GAMMA})
+    pools = {"any": Pool([source], {"arm": design}, lambda _: 4096, 4, 2, exact)}
     with Workers(0) as workers:
         first, again = (run_experiments(workers, pools, Path("records")).runs for _ in range(2))
     tried, reruns = first[first["seed"] == 0], first[first["seed"] > 0]
-    best = tried.loc[tried["returns"].map(lambda returns: np.mean(returns[-2:])).idxmax(), "design"]
+    merit = tried["exact_score"] if exact else tried["returns"].map(lambda returns: np.mean(returns[-2:]))
+    best = tried.loc[merit.idxmax(), "design"]
     assert len(tried) == 4 and list(reruns["design"]) == [best, best]
     assert list(again["seconds_per_step"]) == list(first["seconds_per_step"])

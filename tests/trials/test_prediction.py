@@ -176,3 +176,8 @@ def test_a_policy_its_file_and_its_function_have_the_same_values():
 def test_bad_input(policy, options, message):
     with pytest.raises(InputError, match=message):
         advisor.estimate_values(policy, "FrozenLake-v1", steps=100, **options)
+
+
+def test_a_parameter_without_effect_is_refused():
+    with pytest.raises(InputError, match="decay_steps has no effect"):
+        advisor.estimate_values("random", "advisor/RandomWalk", params={"alpha": 0.1, "decay_steps": 100})

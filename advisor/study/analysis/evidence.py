@@ -10,12 +10,11 @@ from advisor.learners import LEARNERS
 from advisor.study.analysis.statistics import Comparison
 from advisor.study.runs import POINTS
 from advisor.trials.stability import DIVERGED, OSCILLATING
-from knowledge_base import Records
-from knowledge_base.records import CHECKPOINTS
+from knowledge_base import Records, Run
 from knowledge_base.scores import FLOOR, over_seeds, read_at, score_runs
 
 SOLVED = 0.9
-_KNOBS = ["alpha", "actor_alpha", "lambda", "epsilon", "gamma"]
+_KNOBS = ["alpha", "lambda", "epsilon"]
 
 
 class Evidence:
@@ -42,7 +41,7 @@ class Evidence:
     def known(self, steps: float = math.inf, seconds: float = math.inf) -> pd.DataFrame:
         """Each pair on each task of the knowledge base. Seed 0 chooses its design, and the others score it."""
         costs = np.nan_to_num(over_seeds(self._scores.seconds_per_step), nan=1)
-        reached = read_at(self._scores.curves, np.minimum(steps, seconds / costs).clip(0, CHECKPOINTS[-1])[..., None])
+        reached = read_at(self._scores.curves, Run(steps, seconds).affords(costs)[..., None])
         tasks, designs = np.nonzero(self._scores.ran)
         table = self.tasks.iloc[tasks].assign(
             arm=(self.knowledge.designs["learner"] + " + " + self.knowledge.designs["approximator"]).array[designs],
