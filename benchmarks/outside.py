@@ -50,18 +50,21 @@ def played(env, predict):
     return {"return": np.mean(returns), "episodes": len(returns)}
 
 
+def scored(name, policy):
+    return played(getattr(outside_envs, name)(), policy.predict) | {"steps": policy.recipe.steps}
+
+
 def recommended(name, seed):
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-c", "from advisor.cli import main; main()", "recommend", "--env", source(name)]
         done = subprocess.run([*command, "--seed", str(seed), "--json"], cwd=folder, capture_output=True, check=True)
         result = json.loads(done.stdout)
         policy = advisor.load(Path(folder, result["policy"]))
-    return played(getattr(outside_envs, name)(), policy.predict) | {"design": str(policy.design)}
+    return scored(name, policy) | {"design": str(policy.design), "all steps": result["env_steps"]}
 
 
 def own_ppo(name, seed):
-    policy = advisor.train(PLAIN_PPO, source(name), budget=CPU_SECONDS, seed=seed)
-    return played(getattr(outside_envs, name)(), policy.predict)
+    return scored(name, advisor.train(PLAIN_PPO, source(name), budget=CPU_SECONDS, seed=seed))
 
 
 def sb3(name, seed, algorithm):
@@ -85,7 +88,7 @@ def sb3(name, seed, algorithm):
     model = getattr(stable_baselines3, algorithm)("MlpPolicy", make(), seed=seed, device="cpu")
     started = time.process_time()
     model.learn(10**9, callback=in_time)
-    return played(make(), predict)
+    return played(make(), predict) | {"steps": model.num_timesteps}
 
 
 def rivals(name):

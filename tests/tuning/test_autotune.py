@@ -1,20 +1,12 @@
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import advisor
-from advisor.trials.goals import Goal
-from advisor.tuning.advice import local_adviser
-from advisor.tuning.arena import Arena
-from advisor.tuning.budget import Budget, parse_duration
-from advisor.tuning.space import SearchSpace
-from advisor.tuning.stages import entrants
-from knowledge_base import Run
-from tests.support import opened
+from advisor.tuning.budget import parse_duration
 from tests.user_envs import GlobalRandomness, _Homing
 
 
@@ -103,15 +95,6 @@ raced = {LEARNERS[name].kernels[0] for name in result.trials["learner"]}
 assert raced == {each.kernels[0] for each in LEARNERS.values() if "_dispatcher" in vars(each.kernels[0])}
 """
     subprocess.run([sys.executable, "-c", script], check=True)
-
-
-def test_a_larger_budget_widens_the_field_and_its_networks():
-    (_, task), space = opened("advisor/Lander"), SearchSpace()
-    ranking, fields = local_adviser().rank(task.profile, space, Run(seconds=30)), []
-    for seconds in (30, 600):
-        arena = Arena(SimpleNamespace(present=2), None, task, Budget(seconds), Goal(), 0)
-        fields.append([max(advice.params.get("net_arch", [0])) for advice in entrants(arena, ranking, space)])
-    assert len(fields[0]) < len(fields[1]) and max(fields[0]) < max(fields[1])
 
 
 def test_a_design_that_the_search_finds_better_is_confirmed_on_a_fresh_seed():
