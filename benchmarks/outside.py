@@ -57,8 +57,7 @@ def scored(name, policy):
 def recommended(name, seed):
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-c", "from advisor.cli import main; main()", "recommend", "--env", source(name)]
-        done = subprocess.run([*command, "--seed", str(seed), "--json"], cwd=folder, capture_output=True, check=True)
-        result = json.loads(done.stdout)
+        result = json.loads(subprocess.check_output([*command, "--seed", str(seed), "--json"], cwd=folder))
         policy = advisor.load(Path(folder, result["policy"]))
     return scored(name, policy) | {"design": str(policy.design), "all steps": result["env_steps"]}
 

@@ -1,6 +1,7 @@
 """The figures of one search. Each function gives none where the search has nothing to show."""
 
 from collections import Counter
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -128,7 +129,7 @@ def _sensitivity(result: "Recommendation") -> Figure | None:
     for pair in sorted(pairs, key=lambda pair: not result.design or pair != result.design.pair):
         records = pairs[pair][:: 1 + len(pairs[pair]) // _MOST_POINTS]
         for part, names in KNOBS.items():
-            varied = [name for name in names if len({each["params"].get(name) for each in records}) > 1]
+            varied = [name for name in names if _varies_in_size(name, records)]
             if varied and len(records) >= _FEWEST_SEARCHED and part not in panels:
                 panels[part] = varied[0], records
     if not panels:
@@ -143,6 +144,12 @@ def _sensitivity(result: "Recommendation") -> Figure | None:
             log_axis(axes.xaxis)
     row[0].set_ylabel("Best return of the trial")
     return figure
+
+
+def _varies_in_size(name: str, records: list[Record]) -> bool:
+    """A setting may also be text, such as sac's "auto", which has no place on an axis."""
+    values = {record["params"].get(name) for record in records}
+    return len(values) > 1 and all(isinstance(value, Real) for value in values)
 
 
 def _stability(result: "Recommendation") -> Figure | None:
