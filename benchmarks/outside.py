@@ -59,7 +59,7 @@ def recommended(name, seed):
         command = [sys.executable, "-c", "from advisor.cli import main; main()", "recommend", "--env", source(name)]
         result = json.loads(subprocess.check_output([*command, "--seed", str(seed), "--json"], cwd=folder))
         policy = advisor.load(Path(folder, result["policy"]))
-    return scored(name, policy) | {"design": str(policy.design), "all steps": result["env_steps"]}
+    return scored(name, policy) | {"design": str(policy.design)}
 
 
 def own_ppo(name, seed):
@@ -112,9 +112,11 @@ def summarise(runs):
         shown = [
             side for side in ("own ppo", max(sb3_sides, key=lambda s: returns[s].mean(), default="")) if side in returns
         ]
+        steps = table.groupby("side")["steps"].median()
         print(
             f"{name}: {ours.mean():.4g} ± {ours.sem():.2g}",
             *(f"{s} {verdict(ours, returns[s])}" for s in shown),
+            f"{steps['advisor'] / steps['own ppo']:.0%} of own ppo's steps",
             sep=" | ",
         )
 
