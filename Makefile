@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python3.15
 BIN := .venv/bin
 
 .PHONY: demo test lint install knowledge study peers
@@ -34,6 +34,6 @@ peers: install
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install --quiet --only-binary :all: --constraint constraints.txt --editable ".[dev]"
 	touch $@

@@ -4,11 +4,11 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 from advisor.errors import InputError, unknown
 
-Params = dict[str, Any]
+type Params = dict[str, Any] | frozendict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ class Parameter:
         return ", ".join([*self.words, *([] if self.words and self.high == math.inf else [numbers])])
 
     def _number(self, value: Any, whole: bool) -> float:
-        if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-            raise InputError(f"{self.name} must be a number ({self.valid_values()}), not {value!r}.")
+        if isinstance(value, bool) or not isinstance(value, Real) or not abs(cast(float, value)) < 1e300:
+            raise InputError(f"{self.name} must be a number ({self.valid_values()}), not {value!r:.80}.")
         number = float(value)
         if not self.low <= number <= self.high:
             nearest = min(max(number, self.low), self.high)

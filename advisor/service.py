@@ -54,6 +54,7 @@ class RankingRequest(BaseModel):
     params: dict[str, bool | float | str | list[int]] = Field({}, max_length=100)
     version: str = Field(VERSION, description="Of rl-advisor. Another than the server's is refused")
     env: str | None = Field(None, description="Ignored, so that the output of `advisor probe --json` is a request")
+    env_kwargs: dict[str, Any] = Field({}, description="Ignored too")
     notes: list[str] = Field([], description="Ignored too")
 
 
@@ -94,7 +95,7 @@ def build_app(adviser: LocalAdviser) -> FastAPI:
         """Every allowed design that the task supports, best first."""
         if asked.version != VERSION:
             return _refuse(409, f"This server runs rl-advisor {VERSION}, and the request is from {asked.version}.")
-        profile = Profile(**asked.model_dump()["profile"] | {"notes": {}})
+        profile = Profile(**{name: getattr(asked.profile, name) for name in FEATURES})
         _require_sense(profile)
         seconds = asked.seconds or (math.inf if asked.steps else DEFAULT_SECONDS)
         cost = profile.step_seconds if asked.step_seconds is None else asked.step_seconds
@@ -124,7 +125,7 @@ def _require_sense(profile: Profile) -> None:
 async def _limit_size(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
     if "transfer-encoding" in request.headers:
         return _refuse(411, "A request must state its Content-Length.")
-    if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+    if float(request.headers.get("content-length", 0)) > MOST_BYTES:
         return _refuse(413, f"A request may have at most {MOST_BYTES:,} bytes.")
     return await answer(request)
 

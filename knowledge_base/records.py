@@ -6,8 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-import pyarrow
+import pyarrow.parquet
+
+from metafeatures import FEATURES
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "data"
@@ -18,13 +21,16 @@ _RUN_KEY = ["task", "design", "seed"]
 _COLUMNS = {
     "designs": ["design", "learner", "approximator", "params", "revision"],
     "runs": [*_RUN_KEY, "returns", "diverged", "seconds_per_step"],
-    "tasks": ["task", "family", "group", "random_return", "optimal_return"],  # then the profile
+    "tasks": ["task", "family", "group", "random_return", "optimal_return", "state_dimension"],  # then the features
 }
 _DEFAULTS: dict[str, dict[str, float | str]] = {
     "designs": {"tuned_on": ""},
     "runs": {"effort": 1.0},
     "tasks": {"code": ""},
 }
+_TEXT = ("design", "learner", "approximator", "params", "revision", "tuned_on", "task", "family", "group", "code")
+_NEVER_MISSING = ("seed", "seconds_per_step", "effort", "random_return", "state_dimension")
+_MOST_VALUES = 100_000_000  # of one table: over two hundred times the shipped runs
 
 
 class KnowledgeError(ValueError):
@@ -38,7 +44,7 @@ class Records:
     tasks: pd.DataFrame
 
     @classmethod
-    def read(cls, folder: Path) -> "Records":
+    def read(cls, folder: Path) -> Records:
         """In one order, so that a model does not depend on which worker finished first."""
         designs, runs, tasks = (_read_table(folder / f"{name}.parquet", name) for name in _COLUMNS)
         shards = [_read_table(path, "runs") for path in sorted((folder / _SHARDS).glob("*.parquet"))]
@@ -47,7 +53,7 @@ class Records:
         return cls(designs, runs.sort_values(_RUN_KEY, ignore_index=True), tasks.sort_values("task", ignore_index=True))
 
     @classmethod
-    def without_runs(cls, designs: pd.DataFrame, tasks: pd.DataFrame) -> "Records":
+    def without_runs(cls, designs: pd.DataFrame, tasks: pd.DataFrame) -> Records:
         return cls(designs, pd.DataFrame(columns=[*_COLUMNS["runs"], *_DEFAULTS["runs"]]), tasks)
 
     def write(self, folder: Path) -> None:
@@ -59,14 +65,19 @@ class Records:
         with suppress(FileNotFoundError):
             (folder / _SHARDS).rmdir()
 
-    def without(self, *groups: str) -> "Records":
+    def without(self, *groups: str) -> Records:
         """As if these groups were unknown: the designs that were tuned on them go too."""
         tasks = self.tasks[~self.tasks["group"].isin(groups)]
         designs = self.designs[[set(groups).isdisjoint(each.split()) for each in self.designs["tuned_on"]]]
         kept = self.runs["task"].isin(tasks["task"]) & self.runs["design"].isin(designs["design"])
         return Records(designs, self.runs[kept], tasks)
 
-    def __add__(self, newer: "Records") -> "Records":
+    def of_designs(self, designs: pd.DataFrame) -> Records:
+        """Only the runs of these, and the tasks that have any."""
+        runs = self.runs[self.runs["design"].isin(designs["design"])]
+        return Records(designs, runs, self.tasks[self.tasks["task"].isin(runs["task"])])
+
+    def __add__(self, newer: Records) -> Records:
         """Where both hold runs of a task, the newer replace the older."""
         return Records(
             pd.concat([self.designs, newer.designs]).drop_duplicates("design", keep="last", ignore_index=True),
@@ -94,14 +105,52 @@ def _write_table(path: Path, table: pd.DataFrame) -> None:
 
 def _read_table(path: Path, name: str) -> pd.DataFrame:
     try:
+        _require_small(path)
         table = pd.read_parquet(path)
     except FileNotFoundError:
         raise KnowledgeError(f"{path} does not exist. `advisor benchmark --out DIR` writes a knowledge base.") from None
-    except (OSError, pyarrow.ArrowException) as error:
+    except (OSError, ValueError, TypeError, LookupError, pyarrow.ArrowException) as error:
         raise KnowledgeError(f"{path} is damaged: {error}") from None
     found = table.attrs.pop("format", None)
     if found != FORMAT:
         raise KnowledgeError(f"{path} has format {found}, and this version of rl-advisor reads format {FORMAT}.")
     if missing := set(_COLUMNS[name]) - set(table.columns):
         raise KnowledgeError(f"{path} is damaged: it lacks {', '.join(sorted(missing))}.")
-    return table.assign(**{column: value for column, value in _DEFAULTS.get(name, {}).items() if column not in table})
+    table = table.assign(**{column: value for column, value in _DEFAULTS.get(name, {}).items() if column not in table})
+    for column in table if len(table) else ():
+        if not _is_sound(name, str(column), table[column]):
+            raise KnowledgeError(f"{path} is damaged: its column {column} holds a value that it cannot have.")
+    return table
+
+
+def _require_small(path: Path) -> None:
+    metadata = pyarrow.parquet.read_metadata(path)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
+    if values > _MOST_VALUES:
+        raise ValueError(f"it holds {values:,} values, and the limit is {_MOST_VALUES:,}")
+
+
+def _is_sound(table: str, name: str, column: pd.Series) -> bool:
+    if name in _TEXT:
+        return (
+            pd.api.types.is_string_dtype(column)
+            and bool(column.notna().all())
+            and (name != table[:-1] or column.is_unique)
+        )
+    if name == "diverged":
+        return pd.api.types.infer_dtype(column, skipna=False) == "boolean"
+    if name == "returns":
+        if not all(isinstance(curve, np.ndarray) and len(curve) <= len(CHECKPOINTS) for curve in column):
+            return False
+        points = np.concatenate(list(column))
+        return not len(points) or (points.dtype.kind in "iuf" and bool(np.isfinite(points).all()))
+    if name not in (*_NEVER_MISSING, "optimal_return", *FEATURES):
+        return True
+    if column.isna().all():
+        return name not in _NEVER_MISSING
+    if not pd.api.types.is_numeric_dtype(column) or np.isinf(column).any():
+        return False
+    if name in ("seconds_per_step", "effort"):
+        return bool((column > 0).all())
+    return name not in _NEVER_MISSING or bool(column.notna().all())

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from knowledge_base.records import CHECKPOINTS, Records
 
-Array = NDArray[np.float64]
+type Array = NDArray[np.float64]
 
 FLOOR = -0.25  # also the score of a diverged run
 _LEAST_UNIT = 0.8  # of the best gain on all seeds, since that on fresh seeds alone may be near nothing by chance
@@ -30,7 +30,7 @@ class Scores:
         """Tasks × designs."""
         return np.isfinite(self.diverged).sum(axis=2) > 0
 
-    def means(self) -> "Scores":
+    def means(self) -> Scores:
         """Without the axis of seeds."""
         longest = np.nan_to_num(self.recorded_steps).max(axis=2)
         diverged, costs = over_seeds(self.diverged), over_seeds(self.seconds_per_step)

@@ -4,15 +4,13 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from metafeatures.protocol import Allowance, Array, Probeable
 from metafeatures.restoring import REWARD, TERMINATED, OutOfAllowanceError, Restorer
 from metafeatures.walking import ANCHORS, Anchor, Walk, random_action
-
-T = TypeVar("T")
 
 ROLLOUT_STEPS = 20
 _DRAWS, _MORE_DRAWS, _ROLLOUTS = 6, 26, 4  # for each action
@@ -64,7 +62,7 @@ def branch(task: Probeable, walk: Walk, rng: np.random.Generator, allowance: All
     return Branches(fans, next_fans, rollouts, restorer.method)
 
 
-def _while_allowed(samples: Iterator[T]) -> list[T]:
+def _while_allowed[T](samples: Iterator[T]) -> list[T]:
     taken = []
     with suppress(OutOfAllowanceError):
         for sample in samples:

@@ -46,7 +46,7 @@ class Counts:
     outcomes: Array
 
     @classmethod
-    def of(cls, walk: Walk, action_levels: Array) -> "Counts | None":
+    def of(cls, walk: Walk, action_levels: Array) -> Counts | None:
         if not (walk.levels.all() and action_levels.all()):
             return None
         seen = labels(walk.observations)

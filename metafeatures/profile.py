@@ -3,6 +3,10 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+lazy import pandas as pd
+
+lazy from metafeatures.features import FEATURES
+
 HIDDEN_STATE_GAIN = 0.1  # beyond this, the past is taken to matter
 
 
@@ -46,7 +50,7 @@ class Profile:
     notes: dict[str, Note] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> "Profile":
+    def from_data(cls, data: dict[str, Any]) -> Profile:
         notes = {
             name: Note(**note | {"interval": note["interval"] and tuple(note["interval"])})
             for name, note in data["notes"].items()
@@ -58,13 +62,11 @@ class Profile:
         return (self.hidden_state or 0) > HIDDEN_STATE_GAIN
 
     def _repr_html_(self) -> str:
-        import pandas as pd
 
         return pd.DataFrame(self.rows(), columns=["feature", "value", "meaning"]).to_html(index=False, justify="left")
 
     def rows(self) -> list[list[str]]:
         """Each feature's name, value and meaning, in words."""
-        from metafeatures.features import FEATURES  # which import this module
 
         rows = []
         for name, value in self.values().items():

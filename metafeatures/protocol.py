@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 
 class Probeable(Protocol):
@@ -54,11 +54,11 @@ class Allowance:
         if self._whole:
             self._whole.spend(steps)
 
-    def share(self, fraction: float) -> "Allowance":
+    def share(self, fraction: float) -> Allowance:
         """A part of what is left. What it spends is spent here too."""
         return self.up_to(self.steps_left * fraction, self.seconds_left * fraction)
 
-    def up_to(self, steps: float, seconds: float = math.inf) -> "Allowance":
+    def up_to(self, steps: float, seconds: float = math.inf) -> Allowance:
         part = Allowance(min(steps, self.steps_left), min(seconds, self.seconds_left))
         part._whole = self
         return part

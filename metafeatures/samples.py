@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,8 +11,6 @@ from metafeatures.counting import Counts
 from metafeatures.profile import HIDDEN_STATE_GAIN
 from metafeatures.protocol import Allowance, Array, Probeable
 from metafeatures.walking import Walk, deviation, standardised
-
-T = TypeVar("T")
 
 _WELL_COUNTED, _MOST_NOVELTY = 0.9, 0.2
 _SPREAD_STEPS = 600
@@ -30,7 +27,7 @@ class Samples:
     branches: Branches
 
     @classmethod
-    def gather(cls, task: Probeable, walk: Walk, rng: np.random.Generator, allowance: Allowance) -> "Samples":
+    def gather(cls, task: Probeable, walk: Walk, rng: np.random.Generator, allowance: Allowance) -> Samples:
         samples = cls(walk, task.action_levels, Branches())
         samples.branches = branch(task, walk, rng, allowance, samples.well_counted)
         return samples
@@ -46,7 +43,7 @@ class Samples:
         unit = max(np.abs(rewards).max() for rewards in rollouts) or 1
         return [rewards / unit for rewards in rollouts]
 
-    def required(self, branched: list[T]) -> list[T]:
+    def required[T](self, branched: list[T]) -> list[T]:
         if not branched:
             raise UnmeasurableError(self.branches.reason)
         return branched
@@ -81,7 +78,7 @@ class Samples:
         self._require_quantities()
         if (self.walk.span > 0).sum() > regression.MOST_INPUTS:
             raise UnmeasurableError(f"a model of one step is fitted for at most {regression.MOST_INPUTS} inputs")
-        if len(self.walk.rewards) < max(regression.FEWEST_STEPS, 10 * (self.walk.span > 0).sum()):
+        if len(self.walk.rewards) < max(regression.FEWEST_STEPS, 10 * int((self.walk.span > 0).sum())):
             raise UnmeasurableError("the budget was too small to fit a model of one step")
         return regression.fit_one_step(self.walk, self.action_levels, np.random.default_rng(0))
 

@@ -41,6 +41,19 @@ class Interface:
     scales: Scales
     masked: bool
 
+    @property
+    def categorical(self) -> Bools:
+        return self.observations.categorical if self.scales.categories is None else np.array(self.scales.categories)
+
+
+def check_interface(interface: Interface) -> None:
+    """For one from a file, whose parts have each been checked."""
+    scales, roles = interface.scales, (interface.observations.role, interface.actions.role)
+    if len(scales.low) != interface.observations.size or roles != ("observation", "action"):
+        raise ValueError("the scales do not fit the observations")
+    if not isinstance(interface.masked, bool) or not np.array(scales.levels)[interface.categorical].all():
+        raise ValueError("a category has no values")
+
 
 class Inputs(NamedTuple):
     """What an approximator is told of its inputs."""
@@ -65,7 +78,7 @@ def build_adapter(
 ) -> tuple[Adapter, Inputs]:
     levels = action_levels(interface.actions)
     scales, history = interface.scales, params["history"]
-    observations, *seen = build_coder(scales, interface.observations.categorical, params["scaling"], boxed)
+    observations, *seen = build_coder(scales, interface.categorical, params["scaling"], boxed)
     past_actions, *taken = build_coder(action_scales(levels), levels > 0, "range", boxed)
     if history == 1:
         past_actions, taken = past_actions._replace(width=0), [flags[:0] for flags in taken]
@@ -86,6 +99,13 @@ def build_adapter(
         np.zeros(1, np.int64),
     )
     return adapter, inputs
+
+
+def largest_inputs(adapter: Adapter) -> Floats:
+    """The size that each input cannot pass. Approximators rely on that, and do not check it."""
+    coders = [coder for coder in (adapter.observations, adapter.past_actions) if coder.width]
+    frame = [np.pad(coder.limit, (0, coder.width - len(coder.limit)), constant_values=1) for coder in coders]
+    return np.resize(np.concatenate(frame), len(adapter.inputs)).astype(np.float32)
 
 
 @helper

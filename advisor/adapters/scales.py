@@ -1,15 +1,18 @@
 """The real extent of a task's numbers, from random play, since declared bounds are often false."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
+from advisor.errors import InputError
 from advisor.kernels import Doubles, DoubleTable, Ints
 from advisor.tasks.spaces import Space
 
 _SLACK = 5  # declared bounds this many times wider than what was seen would waste most of an approximator
 _HUGE = 1e18
+_FAR = 8
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,38 @@ class Scales:
     deviation: list[float]
     unused: list[int]
     reward: float  # root mean square; 0 if none was seen
+    categories: list[bool] | None = None  # which coordinates name a category, where that is not as their space says
+
+    @classmethod
+    def from_data(cls, data: Any) -> Scales:
+        with suppress(TypeError, ValueError, IndexError, OverflowError):
+            if (scales := cls(**data))._is_sound():
+                return scales
+        raise InputError("The scales are damaged. Delete them, and they will be measured again.")
 
     def to_data(self) -> dict[str, Any]:
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def _is_sound(self) -> bool:
+        numbers, flags = (
+            [self.low, self.high, self.mean, self.deviation],
+            [self.bounded, self.categories or self.bounded],
+        )
+        table = np.array([*numbers, *flags, self.levels], float)
+        return bool(
+            all(
+                type(value) is float or (type(value) is int and abs(value) < 2**63)
+                for row in (*numbers, [self.reward])
+                for value in row
+            )
+            and all(type(value) is bool for row in flags for value in row)
+            and all(type(count) is int and 0 <= count < 2**63 for count in (*self.levels, *self.unused))
+            and np.isfinite(table).all()
+            and (table[1] >= table[0]).all()
+            and (table[3] > 0).all()
+            and 0 <= self.reward < np.inf
+            and set(self.unused) < set(range(table.shape[1]))
+        )
 
 
 def measure_scales(space: Space, seen: DoubleTable, levels: Ints, rewards: Doubles) -> Scales:
@@ -58,6 +90,22 @@ def measure_scales(space: Space, seen: DoubleTable, levels: Ints, rewards: Doubl
         unused.tolist() if len(unused) < space.size else unused[1:].tolist(),
         float(peak * np.sqrt(np.mean((rewards / peak) ** 2))) if peak else 0.0,
     )
+
+
+def declares_other_bounds(scales: Scales, space: Space) -> bool:
+    """Whether the scales took bounds from a space that was not this one."""
+    taken = np.array(scales.bounded) & (np.array(scales.levels) == 0)
+    return bool((taken & ((space.low != scales.low) | (space.high != scales.high))).any())
+
+
+def are_far_apart(scales: Scales, fresh: Scales) -> bool:
+    """Further than two samples of one task should be."""
+    (low, high), (fresh_low, fresh_high) = (np.array([each.low, each.high]) for each in (scales, fresh))
+    width = high - low
+    is_elsewhere = (fresh_low > high) | (fresh_high < low)
+    is_wider = ~np.array(scales.bounded) & (fresh_high - fresh_low > _FAR * width)
+    rewards = sorted([scales.reward, fresh.reward])
+    return bool((is_elsewhere | is_wider).any() or 0 < _FAR * rewards[0] < rewards[1])
 
 
 def action_scales(levels: Ints) -> Scales:

@@ -85,7 +85,10 @@ def encode(coder: Coder, values: Doubles, inputs: Floats) -> None:
     for i in range(len(coder.numbers), coder.width):
         inputs[i] = 0
     for i in range(len(coder.categories)):
-        inputs[coder.starts[i] + int(values[coder.categories[i]] - coder.first[i])] = 1
+        end = coder.starts[i + 1] if i + 1 < len(coder.categories) else coder.width
+        place = coder.starts[i] + (values[coder.categories[i]] - coder.first[i])
+        if coder.starts[i] <= place < end:  # a log may lack some of an environment's categories
+            inputs[int(place)] = 1
 
 
 @helper

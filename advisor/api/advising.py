@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from advisor.api.searching import advise, tune
+from advisor.checks import as_names, checked
 from advisor.errors import InputError
 from advisor.parameters import Params
 from advisor.reporting.recommendation import Recommendation
@@ -19,9 +20,10 @@ from advisor.tuning.space import SearchSpace
 from advisor.tuning.workers import Workers, hire
 from advisor.watchdog import DEFAULT_TIMEOUT
 
-Names = str | Sequence[str] | None
+type Names = str | Sequence[str] | None
 
 
+@checked
 def recommend(
     env: Any,
     *,
@@ -44,6 +46,7 @@ def recommend(
         return advise(workers, order).ranking
 
 
+@checked
 def autotune(
     env: Any,
     *,
@@ -82,7 +85,5 @@ def autotune(
 
 
 def search_space(learner: Names, approximator: Names, params: Params | None) -> SearchSpace:
-    learners, approximators = (
-        [names] if isinstance(names, str) else list(names or []) for names in (learner, approximator)
-    )
-    return SearchSpace(learners, approximators, dict(params or {}))
+    approximators = [] if approximator is None else as_names("approximator", approximator)
+    return SearchSpace(as_names("learner", learner or []), approximators, dict(params or {}))

@@ -4,8 +4,9 @@ import math
 from pathlib import Path
 from typing import Any
 
-from advisor.api.requests import PROBE_SECONDS, Request, fitted_task, overridden
+from advisor.api.requests import PROBE_SECONDS, Request, apply_to, fitted_task
 from advisor.api.training import recipe_of
+from advisor.checks import checked
 from advisor.errors import InputError, unknown
 from advisor.exporting import sb3
 from advisor.trials.design import Design
@@ -16,6 +17,7 @@ from advisor.tuning.workers import Workers
 from advisor.watchdog import DEFAULT_TIMEOUT
 
 
+@checked
 def export(
     design: Design | str | Path,
     env: str | None = None,
@@ -34,7 +36,7 @@ def export_request(workers: Workers, design: Design | str | Path, to: str, reque
     if str(to).lower() != "sb3":
         raise unknown("library", to, ["sb3"])
     sb3.require_counterpart(recipe := recipe_of(design))
-    recipe, source = overridden(recipe, request) if request.env or recipe.env else (recipe, None)
+    recipe, source = apply_to(recipe, request) if request.env is not None or recipe.env else (recipe, None)
     if not (source and source.is_text):
         raise InputError("A script must name its environment. Give --env, as an id or as path/to/file.py:Class.")
     workers.open(source)

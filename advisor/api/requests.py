@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from advisor.adapters.scales import Scales
+lazy import pandas as pd
+
 from advisor.api.offline import train_on_log
+from advisor.checks import whole_number
 from advisor.errors import InputError
 from advisor.learners.dynamic_programming import MODEL
 from advisor.parameters import Params
@@ -13,16 +15,16 @@ from advisor.tasks.source import Source, find
 from advisor.trials.design import Design
 from advisor.trials.following import DEFAULT_STEPS, follow
 from advisor.trials.policy import Policy, attributed
-from advisor.trials.recipe import Recipe, whole_number
+from advisor.trials.recipe import Recipe
 from advisor.trials.stability import Point
+from advisor.trials.stored_task import overridden, with_stored_scales
 from advisor.trials.task import Task, counterexample_of, survey
 from advisor.trials.trial import Trial
 from advisor.tuning.budget import Budget
 from advisor.tuning.space import SearchSpace
 from advisor.tuning.workers import Workers
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from advisor.tuning.advice import local_adviser
+lazy from knowledge_base import Run
 
 PROBE_SECONDS = 10.0  # only a slow environment gets near it
 
@@ -57,8 +59,7 @@ class Trained:
         return self.trial.stability
 
     @property
-    def curve(self) -> "pd.DataFrame":
-        import pandas as pd
+    def curve(self) -> pd.DataFrame:
 
         return pd.DataFrame(self.trial.curve, columns=list(Point._fields))
 
@@ -72,7 +73,7 @@ def train_request(workers: Workers, recipe: Recipe | None, request: Request, wit
     if recipe:
         seed = recipe.seed if request.seed is None else whole_number("seed", request.seed, 0)
         recipe = replace(recipe, design=recipe.design.changed(*request.names), seed=seed)
-        recipe, source = overridden(recipe, request) if has_env else (recipe, None)
+        recipe, source = apply_to(recipe, request) if has_env else (recipe, None)
     else:
         seed = whole_number("seed", request.seed or 0, 0)
         source = (
@@ -114,8 +115,6 @@ def _choose_design(
     space = SearchSpace([learner] if learner else [], [approximator] if approximator else [], searched)
     if len(pairs := space.pairs()) == 1:
         return Design(*pairs[0], params)
-    from advisor.tuning.advice import local_adviser  # scikit-learn is slow to import
-    from knowledge_base import Run
 
     budget = Budget(duration, DEFAULT_STEPS if steps is None and duration is None else steps)
     task = probe_task(workers, source, 0)
@@ -124,15 +123,8 @@ def _choose_design(
     return Design(first.learner, first.approximator, params) if learner or approximator else first.with_params(params)
 
 
-def overridden(recipe: Recipe, request: Request) -> tuple[Recipe, Source]:
-    """What was measured of one environment does not carry over to another."""
-    env = recipe.env if request.env is None else request.env
-    if recipe.env and find(env).name != find(recipe.env).name:
-        recipe = Recipe(recipe.design, seed=recipe.seed, steps=recipe.steps)
-    merged = recipe.env_kwargs | (request.env_kwargs or {})
-    limit = recipe.max_episode_steps if request.max_episode_steps is None else request.max_episode_steps
-    source = find(env, merged, limit, request.step_timeout)
-    return replace(recipe, scales=recipe.scales if merged == recipe.env_kwargs else None), source
+def apply_to(recipe: Recipe, request: Request) -> tuple[Recipe, Source]:
+    return overridden(recipe, request.env, request.env_kwargs, request.max_episode_steps, request.step_timeout)
 
 
 def _train_recipe(
@@ -168,17 +160,4 @@ def _train_recipe(
 def fitted_task(task: Task, recipe: Recipe, budget: Budget) -> Task:
     """With the recipe's scales, if the recipe can run on it."""
     recipe.design.require_support(task.profile, task.most_steps(*budget.limits(budget.total)))
-    if not recipe.scales:
-        return task
-    _require_fit(recipe.scales, task)
-    return replace(task, interface=replace(task.interface, scales=recipe.scales))
-
-
-def _require_fit(scales: Scales, task: Task) -> None:
-    own, space = task.interface.scales, task.interface.observations
-    if (
-        len(scales.low) != space.size
-        or any((scales.low[i], scales.levels[i]) != (own.low[i], own.levels[i]) for i in space.categorical.nonzero()[0])
-        or any(levels > mine for levels, mine in zip(scales.levels, space.high - space.low + 1, strict=True))
-    ):
-        raise InputError(f"The design's scales do not fit {task.name}. Delete them, and they will be measured again.")
+    return with_stored_scales(task, recipe)

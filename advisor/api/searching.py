@@ -15,11 +15,13 @@ from advisor.reporting.tracking import FAILED, FINISHED, KILLED, Tracker
 from advisor.storage.folders import SEARCH_FILE
 from advisor.storage.ledger import FolderLedger, Ledger
 from advisor.storage.progress import Progress
+from advisor.tasks import arguments
 from advisor.trials.baselines import try_rule
 from advisor.trials.fingerprint import take_fingerprint
 from advisor.trials.goals import ONLINE
 from advisor.trials.policy import attributed
-from advisor.trials.recipe import Recipe, naming
+from advisor.trials.recipe import Recipe
+from advisor.trials.stored_task import naming
 from advisor.trials.task import Task, counterexample_of, survey
 from advisor.tuning import online, stages
 from advisor.tuning.advice import Adviser, local_adviser
@@ -31,7 +33,7 @@ from advisor.tuning.search import study_so_far
 from advisor.tuning.workers import Workers
 from knowledge_base import Run
 
-Announce = Callable[[str], object]
+type Announce = Callable[[str], object]
 
 _PROBE_SHARE, _FINGERPRINT_SHARE = 0.2, 0.005
 _LEAST_SECONDS, _LEAST_STEPS = 1.0, 100
@@ -47,9 +49,7 @@ def advise(workers: Workers, order: Order) -> Recommendation:
     first = result.ranking[0]
     steps = budget.total / budget.cost(1, task.step_seconds + first.seconds_per_step)
     steps = max(1, int(float(f"{steps:.2g}")) if budget.by_clock else int(steps))
-    result.recipe = naming(
-        Recipe(first.design, max_episode_steps=task.limit, seed=order.seed, steps=steps), order.source
-    )
+    result.recipe = naming(Recipe(first.design, episode_limit=task.limit, seed=order.seed, steps=steps), order.source)
     result.seconds, result.env_steps = budget.spent
     result.notes += workers.notes + cap_notes(task, result.score)
     return result
@@ -112,6 +112,8 @@ def _begin(workers: Workers, order: Order, earlier: Progress | None, announce: A
     if earlier:
         earlier.require_same_environment(fingerprint)
         earlier.task = replace(earlier.task, counterexample=workers.call(source, counterexample_of))
+        if order.goal.gamma == 1:  # release 0.1.0 did not store them
+            earlier.task = replace(earlier.task, random_objectives=earlier.task.random_returns)
         return earlier
     task = _probe(workers, order)
     if source.baseline is not None:
@@ -122,7 +124,7 @@ def _begin(workers: Workers, order: Order, earlier: Progress | None, announce: A
 def _probe(workers: Workers, order: Order) -> Task:
     budget, share = order.budget, order.budget.total * _PROBE_SHARE
     share = min(share, max(PROBE_SECONDS, share / 10)) if budget.by_clock else share - budget.env_steps
-    task: Task = workers.call(order.source, survey, order.seed, *budget.limits(share))
+    task: Task = workers.call(order.source, survey, order.seed, *budget.limits(share), True, order.goal.gamma)
     budget.env_steps += task.survey_steps
     return task
 
@@ -135,13 +137,21 @@ def _new_result(order: Order, task: Task, adviser: Adviser, steps: float, second
         task.profile,
         ranking,
         random_return=task.random_return,
+        random_objective=task.random_objective,
+        label=order.source.label,
+        env_kwargs=arguments.to_data(order.source.kwargs),
         budget=budget,
         notes=task.notes + oddity_notes(ranking),
     )
 
 
 def _track(order: Order, progress: Progress, ledger: Ledger) -> Tracker:
-    store, settings = Store.chosen(progress.local_store), {"seed": order.seed, "objective": order.goal.objective}
+    store, settings = (
+        Store.chosen(progress.local_store),
+        {"env": order.source.name, "seed": order.seed, "objective": order.goal.objective},
+    )
+    if order.source.options:
+        settings["env_kwargs"] = arguments.in_words(order.source.options)
     progress.local_store = str(store.file) if store.file else progress.local_store
     if progress.outcome is None:
         ledger.decided()  # the identity must be on disk before a run carries it

@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from advisor.api.requests import Request, Trained, probe_task, train_request
+from advisor.checks import as_path, checked, whole_number
 from advisor.errors import InputError
 from advisor.reporting.caveats import cap_notes
+from advisor.tasks.arguments import Arguments
 from advisor.tasks.source import Source, find
 from advisor.trials.design import Design
 from advisor.trials.policy import Policy, load
-from advisor.trials.recipe import Recipe, read_recipe, whole_number
+from advisor.trials.recipe import Recipe, read_recipe
 from advisor.trials.scoring import Score, score
+from advisor.trials.stored_task import overridden
 from advisor.trials.task import Task, survey
 from advisor.trials.trial import SCORING, derive_seed
 from advisor.tuning.workers import Workers
@@ -20,8 +23,10 @@ from advisor.watchdog import DEFAULT_TIMEOUT
 from metafeatures import Profile
 
 _SCORE_EPISODES, _SCORE_SECONDS = 100, 10.0
+_SURVEY_SECONDS = 3.0
 
 
+@checked
 def probe(
     env: Any,
     *,
@@ -35,6 +40,7 @@ def probe(
         return probe_task(workers, find(env, env_kwargs, max_episode_steps, step_timeout), seed).profile
 
 
+@checked
 def train(
     design: Design | str | Path,
     env: Any = None,
@@ -61,6 +67,7 @@ def train(
     return trained.policy
 
 
+@checked
 def run_trial(
     design: Design | str | Path,
     env: Any = None,
@@ -79,6 +86,7 @@ def run_trial(
         return train_request(workers, recipe_of(design), request)
 
 
+@checked
 def evaluate(
     policy: Policy | str | Path,
     env: Any,
@@ -90,10 +98,18 @@ def evaluate(
     step_timeout: float = DEFAULT_TIMEOUT,
 ) -> Score:
     """A policy's return on fresh episodes: `.mean_return`, `.ci95` and `.returns`."""
-    policy = policy if isinstance(policy, Policy) else load(policy)
-    source = find(env, env_kwargs, max_episode_steps, step_timeout)
+    policy = policy if isinstance(policy, Policy) else load(as_path("policy, unless it is a Policy,", policy))
+    source = source_for(policy, env, env_kwargs, max_episode_steps, step_timeout)
     with Workers(0) as workers:
         return evaluate_policy(workers, source, policy, episodes, seed)[0]
+
+
+def source_for(policy: Policy, env: Any, kwargs: Arguments | None, limit: int | None, step_timeout: float) -> Source:
+    """On the environment that it was trained on, a policy is scored with the same arguments."""
+    recipe, source = policy.recipe, find(env, kwargs, limit, step_timeout)
+    if recipe.env or recipe.env_name:
+        return overridden(recipe, env, kwargs, limit, step_timeout)[1]
+    return replace(source, default_limit=recipe.episode_limit)
 
 
 def score_trained(workers: Workers, source: Source, task: Task, policy: Policy) -> Score:
@@ -107,12 +123,15 @@ def evaluate_policy(
 ) -> tuple[Score, list[str]]:
     episodes, seed = whole_number("episodes", episodes, 1), whole_number("seed", seed, 0)
     workers.open(source)
-    task: Task = workers.call(source, survey, seed, 20, math.inf, False)
-    if task.limit_is_ours and policy.recipe.max_episode_steps:
-        task = replace(task, limit=policy.recipe.max_episode_steps)
+    steps = math.inf if source.insists_on_limit or not (source.default_limit or source.max_episode_steps) else 20
+    task: Task = workers.call(source, survey, seed, steps, _SURVEY_SECONDS, False)
     played = workers.call(source, score, task, policy, derive_seed(seed, SCORING, 1), episodes)
     return played, cap_notes(task, played) if played.capped else []
 
 
 def recipe_of(design: Design | str | Path) -> Recipe:
-    return Recipe(design) if isinstance(design, Design) else read_recipe(Path(design))
+    return (
+        Recipe(design)
+        if isinstance(design, Design)
+        else read_recipe(as_path("design, unless it is an advisor.Design,", design))
+    )

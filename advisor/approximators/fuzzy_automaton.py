@@ -52,6 +52,12 @@ def _build(params: Params, inputs: Inputs, outputs: int, _rng: np.random.Generat
     )
 
 
+def _has_same_cells(model: Model, blank: Model, _inputs: int, _outputs: int) -> bool:
+    return np.array_equal(model.layout[_AXES:], blank.layout[_AXES:]) and np.array_equal(
+        model.constants, blank.constants
+    )
+
+
 @helper
 def _locate(model: Model, inputs: Floats) -> None:
     dimension, active, memberships = len(inputs), model.active, model.features
@@ -193,6 +199,7 @@ FUZZY_AUTOMATON = Approximator(
     weight_count=lambda _params, _inputs, outputs: 3 * MOST_CELLS * outputs,
     kernels=(_outputs, _memberships, _write),
     regression=Automaton,
+    is_sound=_has_same_cells,
     fitting_kernels=(evolve,),
     row_numbers=lambda _params, inputs, _outputs: 5 * max(16, inputs + 1),
     objection=partial(too_many_inputs, most=_MOST_INPUTS),

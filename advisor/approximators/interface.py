@@ -78,6 +78,10 @@ def evaluate(model: Model, inputs: Floats, outputs: Floats, same_inputs: bool) -
         call_outputs(model.outputs, model, inputs, outputs)
 
 
+def has_same_layout(model: Model, blank: Model, _inputs: int, _outputs: int) -> bool:
+    return np.array_equal(model.layout, blank.layout)
+
+
 @dataclass(frozen=True)
 class Approximator:
     name: str
@@ -96,3 +100,5 @@ class Approximator:
     libraries: tuple[str, ...] = ()  # that a fit imports: they are slow to, and a saved policy does not need them
     row_numbers: Callable[[Params, int, int], int] = lambda *_: 0  # that a fit holds for each row, as `weight_count`
     grows: bool = False  # whether the sizes of its arrays depend on the data
+    # Whether its kernels stay inside the arrays of a model from a file, given one just built, the inputs and outputs.
+    is_sound: Callable[[Model, Model, int, int], bool] = has_same_layout

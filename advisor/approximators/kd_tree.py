@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy import float32 as f32
+lazy from sklearn.neighbors import KDTree
 
 from advisor.approximators.fitting import Sample
 from advisor.approximators.interface import Model
@@ -22,7 +23,6 @@ _NODES, _FIRST_SPAN, _FIRST_CORNER = range(3)
 
 def plant(sample: Sample) -> tuple[Indices, Floats, Ints]:
     """The layout, the constants, and the row that each point came from."""
-    from sklearn.neighbors import KDTree
 
     heads, spans, corners, rows = [], [], [], []
     first_span, first_corner, first_point = 3 * sample.outputs, sample.inputs.size, 0
@@ -40,6 +40,20 @@ def plant(sample: Sample) -> tuple[Indices, Floats, Ints]:
     order = np.concatenate(rows)
     constants = np.concatenate([sample.inputs[order].ravel(), *corners], dtype=f32)
     return np.concatenate([heads, *spans]).astype(np.uint32), constants, order
+
+
+def is_sound(model: Model, _blank: Model, inputs: int, outputs: int) -> bool:
+    """Each tree is whole, and its spans and corners lie inside the arrays."""
+    layout, points = model.layout.astype(np.int64), len(model.weights) - 1
+    if points < 0 or len(layout) < 3 * outputs or len(model.constants) < points * inputs:
+        return False
+    for nodes, first_span, first_corner in layout[: 3 * outputs].reshape(-1, 3).tolist():
+        spans = layout[first_span : first_span + 2 * nodes]
+        if nodes & (nodes + 1) or len(spans) < 2 * nodes or (spans > points).any():
+            return False
+        if first_corner + 2 * nodes * inputs > len(model.constants):
+            return False
+    return True
 
 
 @helper

@@ -12,7 +12,7 @@ from advisor.adapters.adapter import Inputs
 from advisor.approximators.dense import too_many_inputs
 from advisor.approximators.fitting import Sample, blend, chunks
 from advisor.approximators.interface import NO_FLOATS, Approximator, Model
-from advisor.approximators.kd_tree import STACK, find_nearest, plant
+from advisor.approximators.kd_tree import STACK, find_nearest, is_sound, plant
 from advisor.kernels import Doubles, Floats, FloatTable, IndexTable, kernel
 from advisor.kernels.vectormath import exp_negative, fill
 from advisor.parameters import Parameter, Params, Span
@@ -142,6 +142,7 @@ _approximator = partial(
     weight_count=lambda *_: 0,
     kernels=(_outputs,),
     grows=True,
+    is_sound=is_sound,
     libraries=("sklearn.neighbors",),
     regression=Neighbours,
     fitting_kernels=(_find_all, blend),

@@ -6,7 +6,7 @@ import numpy as np
 
 from advisor.adapters.adapter import Inputs
 from advisor.approximators.interface import Approximator, Model
-from advisor.approximators.tiles import tile_gradient, tile_outputs, tiled_model
+from advisor.approximators.tiles import has_same_tiles, tile_gradient, tile_outputs, tiled_model
 from advisor.parameters import Params
 from metafeatures import Profile
 
@@ -39,4 +39,5 @@ TABLE = Approximator(
     weight_count=lambda _params, _inputs, outputs: 2 ** (_MOST_BITS - 8) * max(outputs, 2**8),
     kernels=(tile_outputs, tile_gradient),
     objection=_objection,
+    is_sound=has_same_tiles,
 )

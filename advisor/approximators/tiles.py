@@ -62,6 +62,17 @@ def tiled_model(
     )
 
 
+def has_same_tiles(model: Model, blank: Model, _inputs: int, _outputs: int) -> bool:
+    """Hashed tiles have random strides, and any of those stays inside the weights."""
+    is_hashed, watched = bool(blank.layout[-1]), slice(0, len(blank.constants), 2)
+    fixed = watched if is_hashed else slice(None)
+    return (
+        np.array_equal(model.constants, blank.constants)
+        and model.layout[-1] == blank.layout[-1]
+        and np.array_equal(model.layout[fixed], blank.layout[fixed])
+    )
+
+
 @kernel
 def tile_outputs(model: Model, inputs: Floats, outputs: Floats) -> None:
     constants, layout, active = model.constants, model.layout, model.active
@@ -103,4 +114,5 @@ TILES = Approximator(
     build=_build,
     weight_count=lambda _params, _inputs, outputs: max(MOST_WEIGHTS, 256 * outputs),
     kernels=(tile_outputs, tile_gradient),
+    is_sound=has_same_tiles,
 )

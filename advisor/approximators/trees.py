@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 from numpy import float32 as f32
+lazy from sklearn import config_context
+lazy from sklearn.tree import ExtraTreeRegressor
 
 from advisor.adapters.adapter import Inputs
 from advisor.approximators.fitting import Sample, blend, chunks
@@ -42,6 +44,18 @@ def _outputs(model: Model, inputs: Floats, outputs: Floats) -> None:
         outputs[output] = total
 
 
+def _is_sound(model: Model, _blank: Model, inputs: int, outputs: int) -> bool:
+    """Each child comes after its parent, so every descent ends."""
+    layout, count = model.layout.astype(np.int64), len(model.weights)
+    ends = layout[:outputs]
+    roots, nodes = layout[outputs : outputs + ends[-1]], layout[outputs + ends[-1] :]
+    if len(ends) < outputs or len(roots) < ends[-1] or len(nodes) != 2 * count or len(model.constants) != count:
+        return False
+    features, right = nodes.reshape(-1, 2).T
+    children_follow = (right == 0) | ((right > np.arange(count)) & (right < count))
+    return bool((np.diff(ends) >= 0).all() and (roots < count).all() and (children_follow & (features < inputs)).all())
+
+
 def exported(model: Model, forests: list[list[Any]], values: Floats) -> Model:
     """Each output is the sum of its fitted `tree_`s, whose nodes have these values, end to end."""
     trees = [tree for forest in forests for tree in forest]
@@ -63,8 +77,6 @@ def exported(model: Model, forests: list[list[Any]], values: Floats) -> Model:
 
 def _grow(sample: Sample, rows: Ints, targets: Doubles, most_rows: int = _MOST_ROWS, **options: Any) -> Any:
     """An output without rows gets one leaf."""
-    from sklearn import config_context
-    from sklearn.tree import ExtraTreeRegressor
 
     sample.pause()
     rows = sample.rng.choice(rows, most_rows, replace=False) if len(rows) > most_rows else rows
@@ -161,6 +173,7 @@ _approximator = partial(
     weight_count=lambda *_: 0,
     kernels=(_outputs,),
     grows=True,
+    is_sound=_is_sound,
     libraries=("sklearn.tree",),
 )
 TREES = _approximator(

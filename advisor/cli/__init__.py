@@ -1,4 +1,4 @@
-"""The `advisor` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+"""The `advisor` command. Its imports are lazy, so that `--help` is quick."""
 
 import signal
 import sys

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 from typer import Argument
 
 from advisor.cli import options
+lazy from advisor.api.catalogue import catalogue
+lazy from advisor.reporting.terminal import show_table
 
 
 class Kind(StrEnum):
@@ -16,8 +18,6 @@ class Kind(StrEnum):
 
 def list_catalogue(kind: Annotated[Kind, Argument(show_default=False)], as_json: options.Json = False) -> None:
     """List the learners, the approximators or the suite's tasks."""
-    from advisor.api.catalogue import catalogue
-    from advisor.reporting.terminal import show_table
 
     items = catalogue()[kind]
     if as_json:

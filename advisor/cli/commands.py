@@ -1,15 +1,33 @@
 """Thin layers over the API. The environment always runs in a worker, where its crash can be reported."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from advisor.cli import options
-from advisor.cli.options import assignments, print_json
+from advisor.cli.options import assignments, env_arguments, print_json
 from advisor.errors import InputError
 from advisor.interrupts import Interrupted
 from advisor.watchdog import DEFAULT_TIMEOUT
+lazy from advisor.api.requests import Request, probe_task, train_request
+lazy from advisor.api.searching import advise, tune
+lazy from advisor.api.training import evaluate_policy, score_trained, source_for
+lazy from advisor.reporting.caveats import training_notes
+lazy from advisor.reporting.phrases import score_line
+lazy from advisor.reporting.store import Store
+lazy from advisor.reporting.terminal import progress_bar, show_fields, show_profile, show_recommendation, show_training
+lazy from advisor.storage.folders import DESIGN_FILE, POLICY_FILE, results_folder
+lazy from advisor.tasks import arguments
+lazy from advisor.tasks.source import Source, find
+lazy from advisor.trials.policy import load
+lazy from advisor.trials.recipe import read_recipe
+lazy from advisor.trials.scoring import Score
+lazy from advisor.trials.stability import DIVERGED
+lazy from advisor.tuning.budget import Budget
+lazy from advisor.tuning.order import Order, goal_for
+lazy from advisor.tuning.space import SearchSpace
+lazy from advisor.tuning.workers import Workers, hire
 
 
 def recommend(
@@ -47,29 +65,18 @@ def recommend(
     as_json: options.Json = False,
 ) -> None:
     """Measure a task, rank designs for it, and tune the best."""
-    from advisor.reporting.store import Store
 
     if no_tune and (resume or objective != "final" or (target_return, online_steps, baseline) != (None, None, None)):
         raise InputError("--no-tune trains nothing, so it takes no objective, target, baseline or --resume.")
     if not no_tune:
         Store.chosen().require_ready()
 
-    from advisor.reporting.terminal import progress_bar, show_recommendation
-    from advisor.storage.folders import results_folder
-    from advisor.tasks.source import find
-    from advisor.tuning.budget import Budget
-    from advisor.tuning.order import Order, goal_for
-    from advisor.tuning.space import SearchSpace
-    from advisor.tuning.workers import hire
-
-    source = find(env, assignments(env_kwargs), max_episode_steps, step_timeout).with_baseline(baseline)
+    source = find(env, env_arguments(env_kwargs), max_episode_steps, step_timeout).with_baseline(baseline)
     space, allowed = SearchSpace(learner or [], approximator or [], assignments(param)), Budget(budget, steps)
     goal = goal_for(objective, target_return, online_steps, space)
     order = Order(source, allowed, space, goal, seed, knowledge, server)
     show = (lambda result: print_json(result.to_data())) if as_json else show_recommendation
     with results_folder(out, source.name, resume) as folder, hire(1 if no_tune else workers, scheduler) as pool:
-        from advisor.api.searching import advise, tune  # slow to import, so the workers start first
-
         try:
             if no_tune:
                 result = advise(pool, order)
@@ -92,16 +99,12 @@ def probe(
     as_json: options.Json = False,
 ) -> None:
     """Measure a task's metafeatures."""
-    from advisor.api.requests import probe_task
-    from advisor.reporting.terminal import show_profile
-    from advisor.tasks.source import find
-    from advisor.tuning.workers import Workers
 
-    source = find(env, assignments(env_kwargs), max_episode_steps, step_timeout)
+    source = find(env, env_arguments(env_kwargs), max_episode_steps, step_timeout)
     with Workers(1) as workers:
         task = probe_task(workers, source, seed)
     if as_json:
-        print_json({"env": task.name, "profile": task.profile.to_data(), "notes": task.notes})
+        print_json({**_task_data(source), "profile": task.profile.to_data(), "notes": task.notes})
     else:
         show_profile(task.name, task.profile, task.notes)
 
@@ -123,20 +126,10 @@ def train(
     as_json: options.Json = False,
 ) -> None:
     """Train one design and score it. The ranking chooses a learner or approximator that is not named."""
-    from advisor.api.requests import Request, train_request
-    from advisor.api.training import score_trained
-    from advisor.reporting.caveats import training_notes
-    from advisor.reporting.terminal import show_training
-    from advisor.storage.folders import DESIGN_FILE, POLICY_FILE, results_folder
-    from advisor.tasks.source import find
-    from advisor.trials.recipe import read_recipe
-    from advisor.trials.scoring import Score
-    from advisor.trials.stability import DIVERGED
-    from advisor.tuning.workers import Workers
 
     recipe, names = read_recipe(design) if design else None, (learner, approximator, assignments(param))
     request = Request(
-        env, assignments(env_kwargs), max_episode_steps, step_timeout, seed, steps, budget, transitions, names
+        env, env_arguments(env_kwargs), max_episode_steps, step_timeout, seed, steps, budget, transitions, names
     )
     env = env or (recipe.env if recipe else None)
     name = find(env).name if env else transitions.stem if transitions else "log"
@@ -159,7 +152,7 @@ def train(
         scores = {"mean_return": score.mean_return, "ci95": score.ci95, "curve": [p._asdict() for p in trial.curve]}
         print_json(
             {
-                "env": task and task.name,
+                **_task_data(source),
                 **trial.design.to_data(),
                 **spent,
                 **ending,
@@ -183,18 +176,17 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Score a saved policy on fresh episodes."""
-    from advisor.api.training import evaluate_policy
-    from advisor.reporting.phrases import score_line
-    from advisor.reporting.terminal import show_fields
-    from advisor.tasks.source import find
-    from advisor.trials.policy import load
-    from advisor.tuning.workers import Workers
 
-    source = find(env, assignments(env_kwargs), max_episode_steps, step_timeout)
+    loaded = load(policy)
+    source = source_for(loaded, env, env_arguments(env_kwargs), max_episode_steps, step_timeout)
     with Workers(1) as workers:
-        score, notes = evaluate_policy(workers, source, load(policy), episodes, seed)
+        score, notes = evaluate_policy(workers, source, loaded, episodes, seed)
     if as_json:
         scores = {"episodes": score.episodes, "mean_return": score.mean_return, "ci95": score.ci95}
-        print_json({"env": source.name, **scores, "notes": notes})
+        print_json({**_task_data(source), **scores, "notes": notes})
     else:
-        show_fields([("Task", source.name), ("Return", score_line(score))], notes)
+        show_fields([("Task", source.label), ("Return", score_line(score))], notes)
+
+
+def _task_data(source: Source | None) -> dict[str, Any]:
+    return {"env": source and source.name, "env_kwargs": arguments.to_data(source.kwargs if source else {})}

@@ -8,8 +8,19 @@ from typing import Annotated
 from typer import Option
 
 from advisor.cli import options
-from advisor.cli.options import assignments, print_json
+from advisor.cli.options import env_arguments, print_json
 from advisor.watchdog import DEFAULT_TIMEOUT
+lazy from advisor.reporting.terminal import progress_bar, show_fields
+lazy from advisor.storage.folders import claimed
+lazy from advisor.study.analysis.evidence import Evidence
+lazy from advisor.study.analysis.page import write_study
+lazy from advisor.study.benchmark import Extent, run_benchmark
+lazy from advisor.study.designs import contenders
+lazy from advisor.study.experiments import RECORDS
+lazy from advisor.study.tasks import shipped_tasks
+lazy from advisor.tasks.source import find
+lazy from advisor.tuning.advice import read_knowledge, with_shipped
+lazy from advisor.tuning.workers import hire
 
 
 def benchmark(
@@ -29,15 +40,8 @@ def benchmark(
     as_json: options.Json = False,
 ) -> None:
     """Run every design on tasks, and write knowledge-base records."""
-    from advisor.reporting.terminal import progress_bar, show_fields
-    from advisor.storage.folders import claimed
-    from advisor.study.benchmark import Extent, benchmark
-    from advisor.study.designs import contenders
-    from advisor.study.tasks import shipped_tasks
-    from advisor.tasks.source import find
-    from advisor.tuning.workers import hire
 
-    sources = [find(name, assignments(env_kwargs), max_episode_steps, step_timeout) for name in env or ()]
+    sources = [find(name, env_arguments(env_kwargs), max_episode_steps, step_timeout) for name in env or ()]
     sources, done, began = sources or shipped_tasks(), 0.0, 0.0
     with claimed(out), hire(workers, scheduler) as pool, progress_bar(lambda: done) as announce:
 
@@ -49,7 +53,7 @@ def benchmark(
 
         announce("probing")
         extent = Extent(seeds, effort, long_tasks, leader_seeds)
-        records = benchmark(pool, sources, contenders(), out, extent, show_time_left)
+        records = run_benchmark(pool, sources, contenders(), out, extent, show_time_left)
     counts = {name: len(table) for name, table in vars(records).items()}
     if as_json:
         print_json(counts | {"out": str(out)})
@@ -65,11 +69,6 @@ def study(
     as_json: options.Json = False,
 ) -> None:
     """Write the empirical study's page and figures from the stored records."""
-    from advisor.reporting.terminal import show_fields
-    from advisor.study.analysis.evidence import Evidence
-    from advisor.study.analysis.page import write_study
-    from advisor.study.experiments import RECORDS
-    from advisor.tuning.advice import read_knowledge, with_shipped
 
     page, *figures = write_study(Evidence(read_knowledge(RECORDS), with_shipped(knowledge)), out)
     if as_json:

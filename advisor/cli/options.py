@@ -1,12 +1,16 @@
 """Options that commands share, and their output."""
 
 import json
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from advisor.errors import InputError
+lazy from advisor.files import parse_yaml
+lazy from advisor.tasks.arguments import parse_argument
 
 _ENV_HELP = "A Gymnasium id, module:Id, module:Class or path/to/file.py:Class."
 _ENVIRONMENT, _DESIGN = "Environment", "Design"
@@ -17,9 +21,12 @@ Envs = Annotated[list[str] | None, Option(help=f"{_ENV_HELP} Default: the suite.
 EnvKwargs = Annotated[
     list[str] | None, Option(metavar="KEY=VALUE", help="An argument of the environment.", rich_help_panel=_ENVIRONMENT)
 ]
-MaxEpisodeSteps = Annotated[int | None, Option(help="Cut episodes at this length.", rich_help_panel=_ENVIRONMENT)]
+MaxEpisodeSteps = Annotated[
+    int | None, Option(min=1, help="The limit on an episode's steps.", rich_help_panel=_ENVIRONMENT)
+]
 StepTimeout = Annotated[
-    float, Option(help="Seconds without an answer after which it has hung.", rich_help_panel=_ENVIRONMENT)
+    float,
+    Option(min=1e-3, max=1e7, help="Seconds without an answer after which it has hung.", rich_help_panel=_ENVIRONMENT),
 ]
 Learners = Annotated[list[str] | None, Option(help="Allow only these learners.", rich_help_panel=_DESIGN)]
 Approximators = Annotated[list[str] | None, Option(help="Allow only these approximators.", rich_help_panel=_DESIGN)]
@@ -39,16 +46,21 @@ Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 
 
 def assignments(texts: list[str] | None) -> dict[str, Any]:
-    """KEY=VALUE pairs, each value read as YAML."""
-    from advisor.files import parse_yaml
+    """Parameters, each value read as YAML. Their declarations say which type is meant."""
+    return {key: parse_yaml(value, f"The value of {key}") for key, value in _pairs(texts)}
 
-    values = {}
+
+def env_arguments(texts: list[str] | None) -> dict[str, Any]:
+    return {key: parse_argument(key, value) for key, value in _pairs(texts)}
+
+
+def _pairs(texts: list[str] | None) -> Iterator[tuple[str, str]]:
     for text in texts or ():
         key, equals, value = text.partition("=")
         if not equals or not key.strip():
-            raise InputError(f"{text!r} must have the form KEY=VALUE, such as alpha=0.1.")
-        values[key.strip()] = parse_yaml(value, f"The value in {text!r}")
-    return values
+            shown = re.sub(r"(?s)[:= ].*", "...", text)  # the rest may be a password
+            raise InputError(f"{shown!r} must have the form KEY=VALUE, such as alpha=0.1.")
+        yield key.strip(), value
 
 
 def print_json(value: Any) -> None:

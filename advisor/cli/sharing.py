@@ -6,20 +6,26 @@ from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+lazy import uvicorn
 
 from advisor.cli import options
-from advisor.cli.options import assignments
+from advisor.cli.options import env_arguments
 from advisor.errors import InputError, ServerError
 from advisor.watchdog import DEFAULT_TIMEOUT
+lazy from advisor.api.exporting import export_request
+lazy from advisor.api.requests import Request
+lazy from advisor.reporting.store import Store
+lazy from advisor.reporting.terminal import show_fields
+lazy from advisor.reporting.ui import latest_pages, require_free, serving
+lazy from advisor.service import build_app
+lazy from advisor.tuning.advice import local_adviser
+lazy from advisor.tuning.workers import Workers
 
 Port = Annotated[int, Option(min=1, max=65535, help="The port to listen on.")]
 
 
 def ui(port: Port = 5000) -> None:
     """Start the MLflow UI on our store, and print the link to the latest run."""
-    from advisor.reporting.store import Store
-    from advisor.reporting.terminal import show_fields
-    from advisor.reporting.ui import latest_pages, serving
 
     pages = latest_pages(store := Store.chosen())
     if store.uri.startswith(("http://", "https://")):  # a tracking server has its own
@@ -39,11 +45,8 @@ def export(
     step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
 ) -> None:
     """Print a script that trains a design in another library."""
-    from advisor.api.exporting import export_request
-    from advisor.api.requests import Request
-    from advisor.tuning.workers import Workers
 
-    request = Request(env, assignments(env_kwargs), max_episode_steps, step_timeout)
+    request = Request(env, env_arguments(env_kwargs), max_episode_steps, step_timeout)
     with Workers(1) as workers:
         print(export_request(workers, design, to, request), end="")
 
@@ -56,12 +59,6 @@ def serve(
     """Answer requests for rankings over HTTP."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise InputError('The service needs the extra `serve`. In the checkout, run: pip install ".[serve]"')
-    import uvicorn
-
-    from advisor.reporting.terminal import show_fields
-    from advisor.reporting.ui import require_free
-    from advisor.service import build_app
-    from advisor.tuning.advice import local_adviser
 
     require_free(host, port)
     app = build_app(local_adviser(knowledge))

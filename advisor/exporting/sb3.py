@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from datetime import date, datetime
 from pathlib import Path
 from pprint import pformat
 from typing import Any
@@ -14,13 +15,13 @@ from jinja2 import StrictUndefined, Template
 from advisor.adapters import adapter
 from advisor.adapters.adapter import Adapter
 from advisor.adapters.scaling import reward_gain
+from advisor.credentials import secrets_in
 from advisor.errors import InputError
 from advisor.exporting import wrappers
 from advisor.tasks.actions import action_units
 from advisor.tasks.source import Source, file_named, load_target, package_root
 from advisor.trials.design import Design
 from advisor.trials.following import DEFAULT_STEPS
-from advisor.trials.policy import adapter_for
 from advisor.trials.recipe import Recipe
 from advisor.trials.task import Bench, Task
 
@@ -46,7 +47,7 @@ def write_script(bench: Bench, task: Task, recipe: Recipe) -> str:
         raise _no_counterpart("action masks", "MaskablePPO in sb3-contrib has them.")
     if actions.nesting != 0:
         raise _no_counterpart("a Dict or Tuple of actions", "Flatten it in a wrapper.")
-    own = adapter_for(design, task.interface)[0]
+    own = design.build_adapter(task.interface)[0]
     steps, (imports, making) = recipe.steps or DEFAULT_STEPS, _making(bench.source, task.limit)
     calls = _wrapping(design, task, own)
     tracks = {"norm_obs": params["scaling"] == "running" and not task.interface.observations.categorical.all()}
@@ -82,7 +83,8 @@ def _making(source: Source, limit: int) -> tuple[list[str], list[str]]:
         root = package_root(file)
         module, imports = ".".join(file.relative_to(root).with_suffix("").parts), ["import sys", *imports]
         lines.append(f"sys.path.insert(0, {str(root)!r})")
-    kwargs = f"**{source.kwargs!r}" * bool(source.kwargs)
+    values = {name: _argument(name, value, imports) for name, value in source.kwargs.items()}
+    kwargs = "**{" + ", ".join(f"{name!r}: {text}" for name, text in values.items()) + "}" if values else ""
     if isinstance(target, EnvSpec):
         module = module or "advisor" * (target.namespace == "advisor")
         lines += [f"import_module({module!r})"] * bool(module)
@@ -92,8 +94,39 @@ def _making(source: Source, limit: int) -> tuple[list[str], list[str]]:
     else:
         lines.append(f"env = getattr(import_module({module!r}), {attribute!r})" + f"({kwargs})" * callable(target))
         lines.append(f"env = gym.wrappers.TimeLimit(env, {limit})")
-    imports = [line for line in imports if "import_module" not in line or module]
+    imports = [line for line in dict.fromkeys(imports) if "import_module" not in line or module]
     return [*imports, "", "import gymnasium as gym", "import numpy as np"], lines
+
+
+def _argument(name: str, value: Any, imports: list[str]) -> str:
+    """The source of one argument. A secret is read from the script's own environment. Adds the imports needed."""
+    if any(secrets_in(value, name)):
+        imports[:0] = ["import json", "import os"]
+        variable = f"os.environ[{name.upper()!r}]"
+        return variable if isinstance(value, str) else f"json.loads({variable})"
+    return _literal(name, value, imports)
+
+
+def _literal(name: str, value: Any, imports: list[str]) -> str:
+    if isinstance(value, dict):
+        pairs = (f"{_literal(name, key, imports)}: {_literal(name, each, imports)}" for key, each in value.items())
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list | tuple):
+        members = [_literal(name, each, imports) for each in value]
+        return f"[{', '.join(members)}]" if isinstance(value, list) else f"({''.join(f'{each}, ' for each in members)})"
+    if isinstance(value, np.ndarray):
+        return f"np.array({_literal(name, value.tolist(), imports)}, {str(value.dtype)!r})"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float('{value}')"
+    if isinstance(value, Path):
+        imports.insert(0, "import pathlib")
+        return f"pathlib.Path({str(value)!r})"
+    if type(value) in (date, datetime):
+        imports.insert(0, "import datetime")
+        return f"datetime.{type(value).__name__}.fromisoformat({value.isoformat()!r})"
+    if value is None or isinstance(value, np.generic) or type(value) in (bool, int, float, str):
+        return repr(value)
+    raise InputError(f"A script cannot hold the argument {name}, which is a {type(value).__name__}.")
 
 
 def _wrapping(design: Design, task: Task, own: Adapter) -> dict[str, dict[str, str]]:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from functools import cache, cached_property, update_wrapper
 from pathlib import Path
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any
 
 import numba
 from numba.extending import register_jitable
@@ -15,9 +15,6 @@ from platformdirs import user_cache_path
 from advisor import watchdog
 from advisor.kernels.generators import borrow_generators
 from advisor.kernels.signatures import signature_of
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _OPTIONS = {
     "_nrt": False,  # kernels never allocate, and counting references to each array of a tuple would dominate a step
@@ -30,7 +27,7 @@ _SETTING_FOLDER = threading.Lock()
 borrow_generators()
 
 
-class Kernel(Generic[P, R]):
+class Kernel[**P, R]:
     """A compiled function, called from Python, from another kernel, or through its address."""
 
     def __init__(self, function: Callable[P, R]) -> None:
@@ -47,7 +44,7 @@ class Kernel(Generic[P, R]):
         """Compile now. The result skips the check of argument types, which costs far more than a small kernel."""
         return self._compiled.entry_point
 
-    def address(self) -> "Address":
+    def address(self) -> Address:
         address = Address(self._compiled.library.get_pointer_to_function(self._compiled.fndesc.llvm_func_name))
         address.kernel = self
         return address
@@ -85,11 +82,11 @@ class Address(int):
         return Kernel.address, (self.kernel,)
 
 
-def kernel(function: Callable[P, R]) -> Kernel[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Kernel[P, R]:
     return Kernel(function)
 
 
-def helper(function: Callable[P, R]) -> Callable[P, R]:
+def helper[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Inlined into the kernels that call it, and plain Python elsewhere."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 

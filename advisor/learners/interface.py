@@ -14,7 +14,7 @@ from advisor.kernels import Doubles, Kernel
 from advisor.parameters import Parameter, Params
 from metafeatures import Allowance, Profile
 
-Agent = Any  # a named tuple of all the learner's state, with the policy's `model` and a buffer for its `outputs`
+type Agent = Any  # a named tuple of all the learner's state, with the policy's `model` and a buffer for its `outputs`
 
 GAMMA = Parameter("gamma", 0.99, "Discount", 0, 1, (0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 1.0))
 
@@ -66,7 +66,7 @@ class Fit(NamedTuple):
     note: str = ""
 
 
-Progress = Callable[[], Fit]  # gives the fit so far
+type Progress = Callable[[], Fit]  # gives the fit so far
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Learner:
     kernels: tuple[Kernel[..., Any], ...]  # first `run(sim, adapter, agent, steps)`, which is False on divergence
     randomness: Callable[[Params], tuple[float, float]]  # as it acts in training: ε, or a softmax's sharpness
     defaults: Params = field(default_factory=dict)  # its own, for parameters of the approximator or the adapters
-    pair_defaults: dict[str, Params] = field(default_factory=dict)  # those that differ with some approximators
+    pair_defaults: dict[str, dict[str, Any]] = field(default_factory=dict)  # those that differ with some approximators
     outputs_values: bool = False  # whether its outputs estimate the value of each action
     squashes: bool = False  # whether its continuous decisions pass through tanh
     reserve: Callable[[Agent, int], Agent] = lambda agent, _steps: agent  # make room for so many more steps

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
+lazy from scipy.sparse.linalg import LinearOperator, lgmres
 
 from advisor.approximators.fitting import chunks, features_at
 from advisor.approximators.interface import Model
 from advisor.kernels import Doubles, Ints
 from advisor.learners.experience import Transitions
-from advisor.parameters import Parameter, Span
+from advisor.parameters import Parameter, Params, Span
 
 RIDGE = Parameter("ridge", 0.01, "Added to the diagonal, so that there is one solution", 1e-9, 1e9, Span(1e-3, 3, True))
 MOST_DENSE_WEIGHTS = 3200  # one solve then takes under a second
@@ -25,7 +27,7 @@ class Lstd:
         rows: Transitions,
         choices: Ints,
         ratios: Doubles,
-        params: dict[str, Any],
+        params: Params,
         pause: Callable[[], object],
     ) -> None:
         self.model, self.outputs, self.rows, self.choices, self.ratios = model, outputs, rows, choices, ratios
@@ -89,7 +91,6 @@ class SparseLstd(Lstd):
         self._solution = self.model.weights[self._touched].astype(float)
 
     def solve(self, next_choices: Ints) -> Model:
-        from scipy.sparse.linalg import LinearOperator, lgmres
 
         here, ahead, size = self._here, self._matrix(self._ahead, next_choices), len(self._touched)
 
@@ -109,7 +110,6 @@ class SparseLstd(Lstd):
         return self.model._replace(weights=weights)
 
     def _matrix(self, cells: Any, choices: Ints) -> Any:
-        from scipy.sparse import csr_array
 
         columns = self._column[cells + choices[:, None]].ravel()
         starts = np.arange(0, cells.size + 1, cells.shape[1], dtype=np.int32)

@@ -1,17 +1,13 @@
 """What a result's reader must be told beside its score."""
 
-from typing import TYPE_CHECKING
-
 from advisor.learners import LEARNERS
 from advisor.trials.scoring import Score
 from advisor.trials.task import Task
 from advisor.trials.trial import Trial
 from advisor.tuning.budget import Budget
 from advisor.tuning.entries import Entry
-
-if TYPE_CHECKING:
-    from advisor.tuning.advice import Ranking
-    from advisor.tuning.choosing import Outcome
+lazy from advisor.tuning.advice import Ranking
+lazy from advisor.tuning.choosing import Outcome
 
 _FEW_EPISODES = 10
 _RUNS_TO_TUNE = 20
@@ -39,7 +35,7 @@ def training_notes(task: Task | None, trial: Trial, score: Score) -> list[str]:
     return task.notes + cap_notes(task, score) * (trial.steps > 0 or score.capped > 0) + notes
 
 
-def tuning_notes(task: Task, outcome: "Outcome", ranking: "Ranking", budget: Budget) -> list[str]:
+def tuning_notes(task: Task, outcome: Outcome, ranking: Ranking, budget: Budget) -> list[str]:
     score, trial, notes = outcome.score, outcome.winner.trial, []
     advice = ranking.line_for(trial.design) or ranking[0]
     needed = max(advice.steps_to_learn, 30 * task.horizon)
@@ -52,7 +48,7 @@ def tuning_notes(task: Task, outcome: "Outcome", ranking: "Ranking", budget: Bud
             f"{1 / task.profile.step_seconds:,.0f} steps a second. Such a task takes about {needed:,.0f} steps. "
             f"Allow {one} to train one design, or {tuned} to tune."
         )
-    elif not _beats_random(task, score):
+    elif not _beats_random(task, trial.goal.measured(score)):
         notes.append("Nothing clearly beat a random policy. Try a larger budget, or check the reward.")
     elif outcome.still_rising:
         notes.append("The return was still rising, so a larger budget should do better.")
@@ -65,7 +61,7 @@ def tuning_notes(task: Task, outcome: "Outcome", ranking: "Ranking", budget: Bud
     return cap_notes(task, score) + notes
 
 
-def oddity_notes(ranking: "Ranking") -> list[str]:
+def oddity_notes(ranking: Ranking) -> list[str]:
     return [f"The ranking is a guess, since the task is unlike the known ones: {odd}." for odd in ranking.oddities[:1]]
 
 
@@ -77,7 +73,7 @@ def failure_notes(entries: list[Entry]) -> list[str]:
 
 def _beats_random(task: Task, score: Score) -> bool:
     """By one standard error: the probe may see so few episodes that their 95% interval holds any return."""
-    random = Score(task.random_returns)
+    random = Score(task.random_objectives)
     if not score.ci95 or random.mean_return is None:
         return True
     return score.ci95[0] > random.mean_return + random.standard_error

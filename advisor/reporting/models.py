@@ -1,18 +1,21 @@
 """The winning policy as an MLflow model. It is logged as code and arrays, so it holds no pickle."""
 
+import shutil
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+lazy from mlflow.entities import LoggedModelOutput
+lazy from mlflow.models import Model
+lazy from mlflow.pyfunc import save_model
+
 NAME = "policy"
+_OURS = ("MLmodel", "artifacts", "conda.yaml", "policy_model.py", "python_env.yaml", "requirements.txt")
 
 
 def log_policy(client: Any, run: Any, policy: Path) -> None:
     """Through the client, since MLflow's own `log_model` would change the user's active run and environment."""
-    from mlflow.entities import LoggedModelOutput
-    from mlflow.models import Model
-    from mlflow.pyfunc import save_model
 
     if outputs := client.get_run(run.run_id).outputs.model_outputs:  # of a try that failed halfway
         model = client.get_logged_model(outputs[0].model_id)
@@ -27,5 +30,8 @@ def log_policy(client: Any, run: Any, policy: Path) -> None:
             artifacts={NAME: str(policy)},
             pip_requirements=[f"rl-advisor>={version('rl-advisor')}"],
         )
+        for path in Path(folder).iterdir():  # MLflow adds files from the working directory, and names of variables
+            if path.name not in _OURS:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
         client.log_model_artifacts(model.model_id, folder)
     client.finalize_logged_model(model.model_id, "READY")

@@ -1,17 +1,14 @@
 """A result in words, for the terminal, the report and MLflow."""
 
 import math
-from typing import TYPE_CHECKING
 
 from advisor.trials.goals import DISCOUNTED, ONLINE
 from advisor.trials.scoring import Score
 from metafeatures import Profile
+lazy from advisor.reporting.recommendation import Recommendation
+lazy from advisor.tuning.advice import Advice
 
-if TYPE_CHECKING:
-    from advisor.reporting.recommendation import Recommendation
-    from advisor.tuning.advice import Advice
-
-Fields = list[tuple[str, str]]  # an empty label goes on with the one before
+type Fields = list[tuple[str, str]]  # an empty label goes on with the one before
 
 # The parameters that play each part, in one learner or another.
 KNOBS = {
@@ -51,14 +48,14 @@ def task_line(profile: Profile) -> str:
     return f"{line}; {chance} (entropy {profile.entropy:.2f} bits), controllability {profile.controllability:.2f}"
 
 
-def prediction_line(advice: "Advice") -> str:
+def prediction_line(advice: Advice) -> str:
     if advice.score is None or advice.interval is None:
         return "no record"
     risk = f", {advice.risk:.0%} risk of divergence" * ((advice.risk or 0) >= 0.01)
     return f"predicted score {advice.score:z.2f} ({advice.interval[0]:z.2f} to {advice.interval[1]:z.2f}){risk}"
 
 
-def verdict_fields(result: "Recommendation") -> Fields:
+def verdict_fields(result: Recommendation) -> Fields:
     """What is recommended, why, what it earns, and what that took."""
     fields = []
     if design := result.design:
@@ -76,10 +73,12 @@ def verdict_fields(result: "Recommendation") -> Fields:
     return [*fields, ("Spent", f"{result.env_steps:,} environment steps in {result.seconds:.1f} s")]
 
 
-def _further_scores(result: "Recommendation") -> Fields:
+def _further_scores(result: Recommendation) -> Fields:
     fields, goal, seeds = [], result.goal, result.over_seeds
     if goal.objective == DISCOUNTED:
         fields.append(("Discounted", f"{score_line(result.objective)}, at gamma={goal.gamma:g}"))
+        if result.random_objective is not None:
+            fields.append(("", f"random play gets {number(result.random_objective)}"))
     elif goal.objective == ONLINE:
         fields.append(
             (
@@ -93,8 +92,9 @@ def _further_scores(result: "Recommendation") -> Fields:
         )
     if (compared := result.baseline) and compared.rule.episodes:
         verdicts = {"policy": "the policy wins", "baseline": "your baseline wins", None: "neither is clearly better"}
+        measure = ", discounted" if goal.objective == DISCOUNTED else ""
         fields += [
-            ("Baseline", score_line(compared.rule)),
+            ("Baseline", score_line(compared.rule) + measure),
             ("Difference", f"{score_line(compared.difference, 'paired episode')}: {verdicts[compared.winner]}"),
             (
                 "Worst 5%",

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -11,14 +11,13 @@ from advisor.reporting.drawing import COLOURS, STABILITY_COLOURS, as_svg, log_ax
 from advisor.reporting.phrases import KNOBS
 from advisor.reporting.policy_map import draw_policy
 from advisor.storage.trial_log import Record
-
-if TYPE_CHECKING:
-    from advisor.reporting.recommendation import Recommendation
+from advisor.trials.goals import DISCOUNTED
+lazy from advisor.reporting.recommendation import Recommendation
 
 _FEWEST_SEARCHED, _MOST_CURVES, _MOST_POINTS, _METHODS = 4, 40, 500, 3
 
 
-def draw_all(result: "Recommendation") -> dict[str, bytes]:
+def draw_all(result: Recommendation) -> dict[str, bytes]:
     drawers = {
         "neighbours": _neighbours,
         "race": _race,
@@ -45,7 +44,7 @@ def _legend(axes: Any) -> None:
     axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
 
 
-def _neighbours(result: "Recommendation") -> Figure | None:
+def _neighbours(result: Recommendation) -> Figure | None:
     known = [each for each in result.ranking.neighbours if each.entropy is not None]
     if not known or result.profile.entropy is None:
         return None
@@ -72,14 +71,14 @@ def _pair(record: Record) -> str:
     return f"{record['learner']} + {record['approximator']}"
 
 
-def _against_steps(figure: Figure, axes: Any, result: "Recommendation") -> Figure:
+def _against_steps(figure: Figure, axes: Any, result: Recommendation) -> Figure:
     """Returns far below random play would squeeze all that matters into a line."""
-    random, (low, high) = result.random_return, axes.dataLim.intervaly
+    random, (low, high) = result.random_objective, axes.dataLim.intervaly
     if random is not None:
         axes.axhline(random, color="0.5", linestyle=":", label="Random play")
         if low < random - 0.3 * (high - random) < high:
             axes.set_ylim(random - 0.3 * (high - random), high + 0.06 * (high - random))
-    axes.set(xlabel="Training steps", ylabel="Return")
+    axes.set(xlabel="Training steps", ylabel="Discounted return" if result.goal.objective == DISCOUNTED else "Return")
     axes.locator_params(axis="x", nbins=4)
     axes.xaxis.set_major_formatter(plain_label)
     if axes.dataLim.x1 > 20 * axes.dataLim.x0:
@@ -88,7 +87,7 @@ def _against_steps(figure: Figure, axes: Any, result: "Recommendation") -> Figur
     return figure
 
 
-def _race(result: "Recommendation") -> Figure | None:
+def _race(result: Recommendation) -> Figure | None:
     if not (pairs := _by_pair([record for record in result.records if record["stage"] == "race"])):
         return None
     figure, (axes,) = _figure()
@@ -99,7 +98,7 @@ def _race(result: "Recommendation") -> Figure | None:
     return _against_steps(figure, axes, result)
 
 
-def _curves(result: "Recommendation") -> Figure | None:
+def _curves(result: Recommendation) -> Figure | None:
     """The winning design's seeds if it had several. Otherwise all of a method's trials, which each have their own."""
     design, pairs = result.design, _by_pair([record for record in result.records if not record["pruned"]])
     if not (design and design.pair in pairs):
@@ -123,7 +122,7 @@ def _curves(result: "Recommendation") -> Figure | None:
     return _against_steps(figure, axes, result)
 
 
-def _sensitivity(result: "Recommendation") -> Figure | None:
+def _sensitivity(result: Recommendation) -> Figure | None:
     """Each part for the best method whose search varied it."""
     pairs, panels = _by_pair([record for record in result.records if record["stage"] == "search"]), {}
     for pair in sorted(pairs, key=lambda pair: not result.design or pair != result.design.pair):
@@ -152,7 +151,7 @@ def _varies_in_size(name: str, records: list[Record]) -> bool:
     return len(values) > 1 and all(isinstance(value, Real) for value in values)
 
 
-def _stability(result: "Recommendation") -> Figure | None:
+def _stability(result: Recommendation) -> Figure | None:
     counts = Counter((_pair(record), record["stability"]) for record in result.records)
     if not (pairs := [pair for pair, _ in Counter(map(_pair, result.records)).most_common()]):
         return None

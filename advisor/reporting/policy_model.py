@@ -15,10 +15,19 @@ class PolicyModel(PythonModel):
 
     # MLflow reads the annotations, and this one makes it pass on any input as it is.
     def predict(self, context: Any, model_input: np.ndarray, params: Any = None) -> np.ndarray:
-        """An action for each row. To a policy with memory, the rows are the steps of one episode."""
+        """An action for each row. To a policy with memory, the rows are the steps of one episode.
+
+        With masks, the input is {"observations": rows, "action_masks": rows}.
+        """
+        rows: Any = model_input
+        masks = None
+        if isinstance(rows, dict) and "observations" in rows:
+            rows, masks = rows["observations"], rows.get("action_masks")
         actions, state = [], None
-        for observation in model_input.to_numpy() if hasattr(model_input, "to_numpy") else model_input:
-            action, state = self.policy.predict(observation, state)
+        for place, observation in enumerate(rows.to_numpy() if hasattr(rows, "to_numpy") else rows):
+            action, state = self.policy.predict(
+                observation, state, action_masks=None if masks is None else masks[place]
+            )
             actions.append(action)
         return np.array(actions, dtype=None if self.policy.interface.actions.nesting == 0 else object)
 

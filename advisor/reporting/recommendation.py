@@ -1,11 +1,16 @@
 """The result of a run, and its files."""
 
 import json
+import shlex
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+lazy import optuna
+lazy import pandas as pd
+
+from advisor.checks import as_path
 from advisor.files import replacing
 from advisor.reporting import report
 from advisor.storage import trial_log
@@ -17,19 +22,15 @@ from advisor.trials.policy import Policy
 from advisor.trials.recipe import Recipe
 from advisor.trials.scoring import Score
 from metafeatures import Profile
-
-if TYPE_CHECKING:
-    import optuna
-    import pandas as pd
-
-    from advisor.tuning.advice import Ranking
+lazy from advisor.reporting.plots import draw_all
+lazy from advisor.tuning.advice import Ranking
 
 
 @dataclass(repr=False)
 class Recommendation:
     env: str
     profile: Profile
-    ranking: "Ranking"
+    ranking: Ranking
     recipe: Recipe | None = None
     policy: Policy | None = None
     score: Score = field(default_factory=lambda: Score([]))
@@ -41,8 +42,11 @@ class Recommendation:
     best_validation: float | None = None
     stopped_short: bool = False
     random_return: float | None = None
+    random_objective: float | None = None  # discounted, if the objective is
+    label: str = ""  # the environment with its arguments
+    env_kwargs: dict[str, Any] = field(default_factory=dict)  # as stored
     records: list[dict[str, Any]] = field(default_factory=list)
-    study: "optuna.Study | None" = None
+    study: optuna.Study | None = None
     budget: dict[str, float] = field(default_factory=dict)
     env_steps: int = 0
     seconds: float = 0.0
@@ -52,7 +56,7 @@ class Recommendation:
     folder: Path | None = None
 
     def __repr__(self) -> str:
-        return f"Recommendation({self.env}: {self.design}, mean_return={self.mean_return}, trials={len(self.records)})"
+        return f"Recommendation({self.task}: {self.design}, mean_return={self.mean_return}, trials={len(self.records)})"
 
     def _repr_html_(self) -> str:
         return report.render(self, whole_page=False)
@@ -60,9 +64,17 @@ class Recommendation:
     @cached_property
     def plots(self) -> dict[str, bytes]:
         """As SVG."""
-        from advisor.reporting.plots import draw_all  # Matplotlib is slow to import
 
         return draw_all(self)
+
+    @property
+    def task(self) -> str:
+        return self.label or self.env
+
+    @property
+    def env_option(self) -> str:
+        """For a command on its design, since a file alone may not call a factory."""
+        return f" --env {shlex.quote(self.env)}" if ":" in self.env else ""
 
     @property
     def design(self) -> Design | None:
@@ -77,9 +89,8 @@ class Recommendation:
         return self.score.ci95
 
     @property
-    def trials(self) -> "pd.DataFrame":
+    def trials(self) -> pd.DataFrame:
         """One row a trial, with a column for each parameter."""
-        import pandas as pd
 
         rows = [
             {key: value for key, value in record.items() if key not in ("params", "accounts")} | record["params"]
@@ -89,7 +100,7 @@ class Recommendation:
 
     def save(self, folder: str | Path) -> None:
         """Write design.yaml, policy.npz, trials.jsonl, result.json and report.html into a folder without a result."""
-        with results_folder(Path(folder), self.env) as claimed:
+        with results_folder(as_path("folder", folder), self.env) as claimed:
             trial_log.append(claimed / TRIALS_FILE, self.records)
             self.write_winner(claimed)
 
@@ -118,6 +129,7 @@ class Recommendation:
         objective = {"name": self.goal.objective, "gamma": self.goal.gamma, "steps": self.goal.online_steps}
         return {
             "env": self.env,
+            "env_kwargs": self.env_kwargs,
             "profile": self.profile.to_data(),
             **self.ranking.to_data(),
             "best": self.design.to_data() | scores | details if self.design and self.policy else None,

@@ -4,19 +4,19 @@ import re
 from base64 import b64encode
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from advisor.approximators import APPROXIMATORS
 from advisor.learners import LEARNERS
 from advisor.reporting.phrases import number, prediction_line, task_line, verdict_fields
-
-if TYPE_CHECKING:
-    from advisor.reporting.recommendation import Recommendation
+lazy from advisor.reporting.recommendation import Recommendation
 
 _IN_SUMMARY = 5
 
 
-def render(result: "Recommendation", whole_page: bool = True) -> str:
+def render(result: Recommendation, whole_page: bool = True) -> str:
     return _template().render(
         result=result,
         whole_page=whole_page,
@@ -28,12 +28,12 @@ def render(result: "Recommendation", whole_page: bool = True) -> str:
     )
 
 
-def summary_in_markdown(result: "Recommendation") -> str:
+def summary_in_markdown(result: Recommendation) -> str:
     """For the description of an MLflow run, which shows only its first lines at first."""
     ranked = [f"{each.design.pair}: {prediction_line(each)}" for each in result.ranking.best_of_each_pair()]
     fields = [
         *verdict_fields(result),
-        ("Task", f"{result.env}: {task_line(result.profile)}"),
+        ("Task", f"{result.task}: {task_line(result.profile)}"),
         *(("" if place else "Ranking", line) for place, line in enumerate(ranked[:_IN_SUMMARY])),
         *(("Note", note) for note in result.notes[:_IN_SUMMARY]),
         ("More", "report.html and the plots are under Artifacts"),
@@ -47,7 +47,6 @@ def _literal(text: str) -> str:
 
 @cache
 def _template() -> Any:
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     loader = FileSystemLoader(Path(__file__).parent)
     pages = Environment(loader=loader, autoescape=True, trim_blocks=True, undefined=StrictUndefined)

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+lazy import requests
+
+from advisor.credentials import scrubbed, with_quoted_password, without_secrets
 from advisor.errors import ServerError
 from advisor.files import writing
 from advisor.storage.folders import require_room
@@ -22,27 +25,26 @@ class Store:
     file: Path | None = None  # if it is ours to make
 
     @classmethod
-    def chosen(cls, earlier_file: str | None = None) -> "Store":
+    def chosen(cls, earlier_file: str | None = None) -> Store:
         if uri := os.environ.get("MLFLOW_TRACKING_URI"):
-            return cls(uri)
+            return cls(with_quoted_password(uri))
         return cls.at(Path(earlier_file if earlier_file and Path(earlier_file).exists() else _LOCAL_STORE).resolve())
 
     @classmethod
-    def at(cls, file: Path) -> "Store":
+    def at(cls, file: Path) -> Store:
         return cls(f"sqlite:///{file.as_posix()}", file)
 
     def __str__(self) -> str:
-        return self.without_password(self.uri)
+        return without_secrets(self.uri)
 
     @property
     def is_remote(self) -> bool:
         return bool(urlsplit(self.uri).hostname)
 
     def without_password(self, text: str) -> str:
-        return text.replace(f":{password}@", ":***@") if (password := urlsplit(self.uri).password) else text
+        return scrubbed(text, self.uri)
 
     def answers(self) -> bool:
-        import requests
 
         parts = urlsplit(self.uri)
         try:
@@ -52,7 +54,7 @@ class Store:
                 socket.create_connection((parts.hostname, port), _ANSWER_SECONDS).close()
         except requests.exceptions.SSLError:
             return True  # MLflow has settings of its own for certificates
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
         return True
 

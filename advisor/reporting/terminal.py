@@ -84,7 +84,7 @@ def show_training(task: Task | None, trial: Trial, score: Score, path: str | Non
 
 
 def show_recommendation(result: Recommendation) -> None:
-    fields = [("Task", f"{result.env}: {task_line(result.profile)}")]
+    fields = [("Task", f"{result.task}: {task_line(result.profile)}")]
     shown = result.ranking.best_of_each_pair()[:_SHOWN]
     for place, advice in enumerate(shown):
         pair = advice.design.pair.ljust(max(len(each.design.pair) for each in shown))
@@ -95,5 +95,5 @@ def show_recommendation(result: Recommendation) -> None:
     if result.tracking_uri:
         fields.append(("MLflow", f"run {result.run_id}; `advisor ui` shows it"))
     elif data["design"] and not result.policy:
-        fields.append(("Train it", f"advisor train {shlex.quote(data['design'])}"))
+        fields.append(("Train it", f"advisor train {shlex.quote(data['design'])}{result.env_option}"))
     show_fields(fields, result.notes)

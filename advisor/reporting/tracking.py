@@ -12,6 +12,9 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+lazy from mlflow import MlflowClient, MlflowException
+lazy from mlflow.entities import Metric, Param, RunTag
+
 from advisor.errors import ServerError
 from advisor.reporting import report
 from advisor.reporting.models import log_policy
@@ -89,8 +92,9 @@ class Tracker:
             pass
 
     def _trouble(self) -> str:
-        cause = (str(self._error) or repr(self._error)).splitlines()[0][:200] if self._error else "it does not answer"
-        return self._store.without_password(f"MLflow could not write to {self._store}: {cause.rstrip('.')}.")
+        cause = (str(self._error) or repr(self._error)) if self._error else "it does not answer"
+        cause = self._store.without_password(cause).splitlines()[0][:200]
+        return f"MLflow could not write to {self._store}: {cause.rstrip('.')}."
 
     def _write_all(self) -> None:
         try:
@@ -125,7 +129,6 @@ class Tracker:
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
     def _connect(self) -> None:
-        from mlflow import MlflowClient
 
         logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # we report its errors, without a traceback
         if self._store.file and not self._store.file.exists():
@@ -147,10 +150,9 @@ class Tracker:
         name = f"{self._env} {datetime.now():%Y-%m-%d %H:%M}" + f", round {self._round}" * (self._round != "1")
         self._parent = parent or self._client.create_run(self._experiment, tags=tags, run_name=name).info
         self._run_id = self._parent.run_id
-        self._log(self._parent, {"env": self._env} | self._settings, [])
+        self._log(self._parent, self._settings, [])
 
     def _find_experiment(self) -> str:
-        from mlflow import MlflowException
 
         if not self._client.get_experiment_by_name(EXPERIMENT):
             artifacts = (self._store.file.parent / "mlruns" / EXPERIMENT).as_uri() if self._store.file else None
@@ -220,7 +222,6 @@ class Tracker:
         self, run: Any, params: dict[str, Any], metrics: list[tuple[str, Any, int]], tags: dict[str, Any] | None = None
     ) -> None:
         """Every point has the run's own time, so that logging it again adds nothing."""
-        from mlflow.entities import Metric, Param, RunTag
 
         measured = [
             Metric(key, float(value), run.start_time, step) for key, value, step in metrics if value is not None
@@ -231,7 +232,6 @@ class Tracker:
 
 def _create_store(path: Path) -> None:
     """MLflow's own creation is neither locked nor atomic, so build the store aside and link it into place."""
-    from mlflow import MlflowClient
 
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:

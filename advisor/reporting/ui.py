@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import psutil
+lazy from mlflow import MlflowClient
 
 from advisor.errors import InputError, ServerError
 from advisor.reporting.phrases import KNOBS
@@ -33,7 +34,6 @@ def latest_pages(store: Store) -> dict[str, str]:
         store.require_ready()
     if store.file and not store.file.exists():
         raise InputError(f"There is no {store.file}. Run `advisor recommend` here first, or set MLFLOW_TRACKING_URI.")
-    from mlflow import MlflowClient
 
     try:
         client = MlflowClient(store.uri)
@@ -45,7 +45,7 @@ def latest_pages(store: Store) -> dict[str, str]:
             view = _trials_view(wanted, [each.data.params for each in (run, *trials)])
             client.set_experiment_tag(run.info.experiment_id, f"mlflow.sharedViewState.{_VIEW}", view)
     except Exception as error:  # each kind of store has errors of its own
-        raise ServerError(store.without_password(f"MLflow cannot use {store}: {str(error)[:200]}")) from None
+        raise ServerError(f"MLflow cannot use {store}: {store.without_password(str(error))[:200]}") from None
     if not runs:
         raise InputError(f"{store} holds no search yet. Run `advisor recommend` first.")
     table, mode = f"/#/experiments/{runs[0].info.experiment_id}/runs", "workflowType=machine_learning"
@@ -86,10 +86,11 @@ def serving(store: Store, port: int) -> Iterator[tuple[str, subprocess.Popen[byt
     """Its address and its process, once it answers."""
     require_free(_HOST, port)
     print("Starting the MLflow UI. Ctrl-C stops it.", file=sys.stderr)
-    options = "--backend-store-uri", store.uri, "--host", _HOST, "--port", str(port), "--workers", "1"
+    variables = os.environ | _LEAN | {"MLFLOW_BACKEND_STORE_URI": store.uri}  # any user can read a command line
+    options = "--host", _HOST, "--port", str(port), "--workers", "1"
     with tempfile.TemporaryFile() as log:
         command, address = [sys.executable, "-m", "mlflow", "ui", *options], f"http://{_HOST}:{port}"
-        server = subprocess.Popen(command, env=os.environ | _LEAN, stdout=log, stderr=log, start_new_session=True)
+        server = subprocess.Popen(command, env=variables, stdout=log, stderr=log, start_new_session=True)
         try:
             deadline = time.monotonic() + _START_SECONDS
             while not Store(address).answers():

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from advisor.files import replacing
+from advisor.files import DAMAGE, ArrayFile, write_arrays
 from advisor.kernels.compiling import Address, Kernel
 from advisor.trials.design import Design
 from advisor.trials.goals import Goal
@@ -23,7 +23,6 @@ from advisor.trials.trial import Trial
 from advisor.tuning.entries import Entry
 
 _RELEASE = importlib.metadata.version("rl-advisor")
-_NOT_A_CHECKPOINT = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 def write(path: Path, entry: Entry, spent: tuple[float, int], compressed: bool = False) -> None:
@@ -61,22 +60,34 @@ def write(path: Path, entry: Entry, spent: tuple[float, int], compressed: bool =
         "generators": generators,
     }
     named = {str(key): array for key, array in arrays.items()}
-    with replacing(path) as file:
-        save = np.savez_compressed if compressed else np.savez
-        save(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **named)
+    write_arrays(path, header | {"digest": _digest(header, named)}, named, compressed)
 
 
 def read(path: Path, task: Task, goal: Goal) -> tuple[Entry, tuple[float, int]] | None:
     """None if it is damaged, or from another release."""
     try:
-        with np.load(path, allow_pickle=False) as file:
-            return _restored(dict(file), task, goal)
-    except _NOT_A_CHECKPOINT:
+        with zipfile.ZipFile(path) as archive:
+            file = ArrayFile(archive)
+            header, arrays = file.header(), {name: file.read(name) for name in file.names if name != "header"}
+        if header.pop("digest") != _digest(header, arrays):
+            return None
+        return _restored(header, arrays, task, goal)
+    except (OSError, *DAMAGE):
         return None
 
 
-def _restored(arrays: dict[str, Any], task: Task, goal: Goal) -> tuple[Entry, tuple[float, int]] | None:
-    header = json.loads(arrays["header"].tobytes())
+def _digest(header: dict[str, Any], arrays: dict[str, Any]) -> int:
+    """Kernels check no index, so the arrays must be the very ones that the header was written with."""
+    digest = zlib.crc32(json.dumps(header).encode())
+    for name, array in sorted(arrays.items()):
+        digest = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), digest)
+        digest = zlib.crc32(np.ascontiguousarray(array).reshape(-1).data, digest)
+    return digest
+
+
+def _restored(
+    header: dict[str, Any], arrays: dict[str, Any], task: Task, goal: Goal
+) -> tuple[Entry, tuple[float, int]] | None:
     design, generators = Design(**header["design"]), {}
     if header["release"] != [_RELEASE, design.revision]:
         return None

@@ -93,7 +93,7 @@ class FolderLedger(Ledger):
         self.records, end = trial_log.read(log) if log.exists() else ([], 0)
         entries, spent, has_losses = self._read_entries()
         for entry in entries:
-            entry.trial.goal, entry.trial.random_return = arena.goal, arena.task.random_return
+            entry.trial.goal, entry.trial.random_return = arena.goal, arena.task.random_objective
             Ledger.changed(self, arena.admit(entry))
         arena.next_number = max(arena.next_number, progress.next_number)
         arena.champion = next((entry for entry in entries if entry.number == progress.winner), None)
@@ -140,7 +140,7 @@ class FolderLedger(Ledger):
         if not self.arena.champion:
             raise InputError(f"{self._folder / TRIALS_FILE} lacks trial {self._progress.winner}, the winner.")
         score, objective = Score(**data["score"]), Score(**data["objective"])
-        comparison = data["rule"] and Comparison(score, Score(**data["rule"]))
+        comparison = data["rule"] and Comparison(self.arena.goal.measured(score), Score(**data["rule"]))
         rival = data["rival"] and Design(**data["rival"])
         policy = load(self._folder / POLICY_FILE)
         return Outcome(self.arena.champion, policy, score, objective, comparison, data["still_rising"], rival)

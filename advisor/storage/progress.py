@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from advisor.credentials import without_secrets
 from advisor.errors import InputError
-from advisor.files import check_format, replacing
+from advisor.files import DAMAGE, check_format, replacing
+from advisor.tasks import arguments
 from advisor.tasks.own_code import code_digests
 from advisor.tasks.source import Source, file_named
 from advisor.trials.fingerprint import Fingerprint
@@ -39,20 +41,21 @@ class Progress:
     outcome: dict[str, Any] | None = None  # once this round is finished; empty if nothing was learned
 
     @classmethod
-    def of(cls, order: Order, fingerprint: Fingerprint, task: Task) -> "Progress":
+    def of(cls, order: Order, fingerprint: Fingerprint, task: Task) -> Progress:
         return cls(_settings(order), _code(order.source), fingerprint, task, order.budget.total)
 
     @classmethod
-    def read(cls, path: Path) -> "Progress":
+    def read(cls, path: Path) -> Progress:
         try:
             data = json.loads(path.read_bytes())
             check_format(path, data.pop("format"), FORMAT)
+            data["settings"]["env_kwargs"] = without_secrets(data["settings"]["env_kwargs"])
             return cls(
                 **data | {"task": Task.from_data(data["task"]), "fingerprint": Fingerprint(*data["fingerprint"])}
             )
         except InputError:
             raise
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except DAMAGE:
             raise InputError(f"{path} is damaged, so its search cannot go on.") from None
 
     def write(self, path: Path) -> None:
@@ -65,7 +68,8 @@ class Progress:
         if not budget.is_stated:
             budget.by_clock, budget.total = self.settings["kind of budget"] == "time", self.budget
         for name, value in _settings(order).items():
-            if value != (was := self.settings[name]):
+            was = self.settings[name]
+            if value != was and not (name == "env_kwargs" and was == _as_first_stored(order.source.kwargs)):
                 raise InputError(f"The search to resume had {name} {was!r:.200}, not {value!r:.200}. {_SAME_OR_NEW}")
         if budget.total < self.budget:
             had = f"{self.budget:g} s" if budget.by_clock else f"{self.budget:,.0f} steps"
@@ -85,7 +89,7 @@ def _settings(order: Order) -> dict[str, Any]:
     source, space, goal = order.source, order.space, order.goal
     settings = {
         "env": _short(source.name),
-        "env_kwargs": source.kwargs,
+        "env_kwargs": arguments.to_data(source.kwargs),
         "max_episode_steps": source.max_episode_steps,
         "baseline": _short(source.baseline),
         "learner": sorted({name.lower() for name in space.learners}),
@@ -99,6 +103,11 @@ def _settings(order: Order) -> dict[str, Any]:
         "kind of budget": "time" if order.budget.by_clock else "steps",
     }
     return json.loads(json.dumps(settings, default=_plain, skipkeys=True))
+
+
+def _as_first_stored(kwargs: dict[str, Any]) -> Any:
+    """By release 0.1.0, which kept only the type of what JSON lacks."""
+    return json.loads(json.dumps(without_secrets(kwargs), default=_plain, skipkeys=True))
 
 
 def _short(target: Any) -> Any:

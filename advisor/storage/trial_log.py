@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from advisor.errors import InputError
-from advisor.files import check_format, writing
+from advisor.files import DAMAGE, check_format, writing
 from advisor.trials.design import Design
 from advisor.trials.stability import Point
 from advisor.trials.trial import Trial
@@ -15,7 +15,7 @@ from advisor.tuning.budget import Budget
 from advisor.tuning.entries import Entry
 
 FORMAT = 1
-Record = dict[str, Any]
+type Record = dict[str, Any]
 _OF_ENTRY = ("number", "round", "stage", "origin", "pruned", "failure")
 _OF_TRIAL = ("seed", "steps", "planned_steps", "train_seconds", "diverged")
 
@@ -76,6 +76,6 @@ def _checked(line: bytes, place: str) -> Record:
         entry_of(record)
     except InputError as error:
         raise InputError(str(error) if place in str(error) else f"{place}: {error}") from None
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except DAMAGE:
         raise InputError(f"{place} is damaged. Delete that line to go on without its trial.") from None
     return record

@@ -27,7 +27,7 @@ class Extent:
     leader_seeds: int = 0  # in all, for the designs that are among the best on a task
 
 
-def benchmark(
+def run_benchmark(
     workers: Workers,
     sources: list[Source],
     contenders: list[Contender],

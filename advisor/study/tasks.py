@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from advisor.credentials import without_secrets
 from advisor.tasks.source import Source, find
 
 _NOISY = {"action_noise": 0.15}
@@ -208,5 +209,5 @@ def shipped_tasks() -> list[Source]:
 
 
 def task_name(source: Source) -> str:
-    options = source.kwargs | ({"max_episode_steps": source.max_episode_steps} if source.max_episode_steps else {})
+    options = without_secrets(source.options)
     return " ".join([source.name, *(f"{key}={value}" for key, value in options.items())])

@@ -44,7 +44,7 @@ class Dynamics:
     action_space: spaces.Space[Any]
     state_size: int
     config: ArrayLike = ()
-    inner: "Dynamics | None" = None
+    inner: Dynamics | None = None
     optimum: Callable[[int], float] | None = None  # the best mean return, given the limit on an episode's steps
     markov: bool = True  # whether an observation says all that the past says of the next one and the reward
     masked: bool = False

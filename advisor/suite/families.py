@@ -1,10 +1,9 @@
 """The registry of task families. It names their functions, so that registering them imports no compiled code."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from advisor.suite.dynamics import Dynamics
+lazy from advisor.suite.dynamics import Dynamics
 
 
 class Family(NamedTuple):
@@ -14,7 +13,7 @@ class Family(NamedTuple):
     summary: str
     twin_of: str | None = None  # the Gymnasium environment that the defaults reproduce
 
-    def make(self, **options: Any) -> "Dynamics":
+    def make(self, **options: Any) -> Dynamics:
         module, name = self.function.split(".")
         return getattr(import_module(f"advisor.suite.{module}"), name)(**options)
 

@@ -11,7 +11,7 @@ from advisor.kernels import Bools, Doubles, Ints, kernel
 from advisor.kernels.vectormath import clip
 from advisor.tasks.spaces import MAX_ACTION_VALUES, Part, Space, field_name
 
-Reader = Callable[[], Any]
+type Reader = Callable[[], Any]
 
 _MOST_LEVELS = 64  # an integer Box with more values is steered as a number, and rounded
 

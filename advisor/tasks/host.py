@@ -59,7 +59,7 @@ class Host:
             action=np.zeros(self.actions.size),
             observation=np.zeros(self.observations.size),
             mask=np.ones(action_levels(self.actions).sum(), bool),
-            clock=new_clock(min(limit or NO_LIMIT, _wrapper_limit(env))),
+            clock=new_clock(limit or min((each._max_episode_steps for each in time_limits(env)), default=NO_LIMIT)),
             rng=np.random.default_rng(0),
         )
         self._write = observation_writer(self.observations, self.sim.observation)
@@ -127,7 +127,7 @@ class Host:
                 result = self.env.step(read_action())
                 try:
                     observation, reward, terminated, truncated, info = result
-                except (TypeError, ValueError):
+                except TypeError, ValueError:
                     observation, reward, terminated, truncated, info = _from_old_api(result)
                 try:
                     outcome[_REWARD] = reward
@@ -215,9 +215,8 @@ def _mask_owner(env: Any) -> Any:
     return next((layer for layer in layers(env) if hasattr(layer, "action_masks")), None)
 
 
-def _wrapper_limit(env: Any) -> int:
-    limits = [layer._max_episode_steps for layer in layers(env) if type(layer).__name__ == "TimeLimit"]
-    return min(limits, default=NO_LIMIT)
+def time_limits(env: Any) -> list[Any]:
+    return [layer for layer in layers(env) if type(layer).__name__ == "TimeLimit"]
 
 
 def _from_old_api(result: Any) -> tuple[Any, Any, Any, Any, Any]:

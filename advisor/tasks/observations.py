@@ -9,7 +9,7 @@ from advisor.errors import InputError
 from advisor.kernels import Bools, Doubles, kernel
 from advisor.tasks.spaces import Part, Space, field_name
 
-Writer = Callable[[Any], None]
+type Writer = Callable[[Any], None]
 
 
 class MalformedError(InputError):
@@ -30,7 +30,7 @@ def observation_writer(space: Space, buffer: Doubles) -> Writer:
             try:
                 for key in path:
                     value = value[key]
-            except (LookupError, TypeError):
+            except LookupError, TypeError:
                 raise MalformedError(f"{field_name('observation', path)} is missing") from None
             write_part(value)
 
@@ -39,7 +39,15 @@ def observation_writer(space: Space, buffer: Doubles) -> Writer:
 
 def is_batch(space: Space, observation: Any) -> bool:
     shape = tuple(space.parts[0].shape)
-    return space.nesting == 0 and np.ndim(observation) > len(shape) and np.shape(observation)[1:] == shape
+    if space.nesting != 0:
+        return False
+    try:
+        found = np.shape(observation)
+    except ValueError:
+        raise MalformedError(
+            f"the observation has rows of different lengths, where shape {shape} is expected"
+        ) from None
+    return len(found) > len(shape) and found[1:] == shape
 
 
 def _part_writer(part: Part, flat: Doubles) -> Writer:
@@ -51,14 +59,14 @@ def _part_writer(part: Part, flat: Doubles) -> Writer:
             if value.shape == shape:  # else NumPy would broadcast a wrong shape in silence
                 view[...] = value
                 return
-        except (AttributeError, TypeError, ValueError):
+        except AttributeError, TypeError, ValueError, OverflowError:
             pass
         view[...] = conformed(value, shape, name)
 
     def write_scalar(value: Any) -> None:
         try:
             memory[0] = value
-        except TypeError:
+        except TypeError, ValueError:
             write_array(value)
 
     return write_array if shape else write_scalar
@@ -70,7 +78,7 @@ def conformed(value: Any, shape: tuple[int, ...], name: str) -> Doubles:
         if value is None or isinstance(value, str):
             raise TypeError
         array = np.asarray(value, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError, OverflowError:
         raise MalformedError(f"{name} is {value!r:.80}, where numbers of shape {shape} are expected") from None
     if array.shape == shape:
         return array
@@ -115,10 +123,10 @@ def non_finite(value: float) -> str:
 
 def write_mask(mask: Any, buffer: Bools) -> None:
     """Takes one flag for each value of each discrete part: flat, or as one array a part."""
-    if getattr(mask, "shape", None) != buffer.shape:
+    if getattr(mask, "shape", None) != buffer.shape or mask.dtype.kind not in "biuf":
         try:
             mask = _flattened(mask)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise MalformedError(f"the action mask is {mask!r:.80}, where flags are expected") from None
         if len(mask) != len(buffer):
             raise MalformedError(f"the action mask has {len(mask)} entries, where {len(buffer)} are expected")

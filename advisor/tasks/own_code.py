@@ -87,7 +87,7 @@ def _is_installed(file: Path) -> bool:
 def _parsed(file: Path) -> ast.AST:
     try:
         return ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):  # importing it reports that, with the line
+    except SyntaxError, ValueError:  # importing it reports that, with the line
         return ast.parse("")
 
 

@@ -1,12 +1,16 @@
 """Control of every generator that an environment may draw from, the global ones included."""
 
 import random
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from gymnasium import Space
+from gymnasium.utils import seeding
 
 from advisor.kernels import Kernel
 
@@ -23,8 +27,11 @@ def seed_globals(seed: int) -> None:
 
 def reseed(env: Any, seed: int) -> None:
     """In place, so that other references to a generator follow."""
+    generators, spaces = _sources(env)
     seed_globals(seed)
-    for offset, generator in enumerate(_generators(env), start=1):
+    for space in spaces:
+        space._np_random = None  # if it is sampled, `spaces_seeded` gives it a new generator
+    for offset, generator in enumerate(generators, start=1):
         if isinstance(generator, np.random.Generator):
             generator.bit_generator.state = type(generator.bit_generator)([seed, offset]).state
         else:
@@ -33,7 +40,7 @@ def reseed(env: Any, seed: int) -> None:
 
 def next_draws(env: Any) -> list[float]:
     """One number from each generator: equal lists mean equal random states."""
-    return [generator.random() for generator in (random, np.random, *_generators(env))]
+    return [generator.random() for generator in (random, np.random, *_sources(env)[0])]
 
 
 @contextmanager
@@ -46,17 +53,46 @@ def globals_restored() -> Iterator[None]:
         np.random.set_state(numpy_state)
 
 
-def _generators(env: Any) -> list[Any]:
-    found, queue, seen = [], [env], {id(env)}
+@contextmanager
+def spaces_seeded() -> Iterator[None]:
+    """Gymnasium takes a seed from the system where none is given, as for `space.sample()`. Take it from NumPy's."""
+    unseeded = seeding.np_random
+
+    def seeded(seed: int | None = None) -> tuple[np.random.Generator, int]:
+        return unseeded(int(np.random.randint(2**31 - 1)) if seed is None else seed)
+
+    seeding.np_random = seeded
+    try:
+        yield
+    finally:
+        seeding.np_random = unseeded
+
+
+def _sources(env: Any) -> tuple[list[Any], list[Any]]:
+    """The generators and the spaces that it holds, or that its class or its module does."""
+    generators, spaces, queue, seen = [], [], [env], {id(env)}
     for holder in queue:
         if isinstance(holder, _GENERATORS):
-            found.append(holder)
+            generators.append(holder)
         elif len(queue) < _MOST_OBJECTS:
-            for member in _members(holder):
+            if isinstance(holder, Space):
+                spaces.append(holder)
+                members = _members(getattr(holder, "spaces", ()))
+            else:
+                members = [*_members(holder), *_shared_spaces(cast(Any, type(holder)))]
+            for member in members:
                 if not isinstance(member, _OPAQUE) and id(member) not in seen:
                     seen.add(id(member))
                     queue.append(member)
-    return found
+    return generators, spaces
+
+
+@cache
+def _shared_spaces(kind: type) -> list[Any]:
+    if not hasattr(kind, "step"):
+        return []
+    holders = [*kind.__mro__, *filter(None, (sys.modules.get(base.__module__) for base in kind.__mro__))]
+    return [value for holder in holders for value in vars(holder).values() if isinstance(value, Space)]
 
 
 def _members(holder: Any) -> Any:

@@ -28,7 +28,7 @@ def chance_table(rule: Any, name: str, observations: Space, actions: Space) -> D
         raise InputError(f"The {name} can be given as chances only where the action is one discrete choice.")
     try:
         table = np.array(rule, float, ndmin=2)
-    except (TypeError, ValueError):
+    except TypeError, ValueError, OverflowError:
         raise InputError(f"The {name} must be a Policy, a function or a table of chances, not {rule!r:.80}.") from None
     states = int(np.ptp([observations.low[0], observations.high[0]])) + 1 if _is_index(observations) else 1
     if table.shape not in ((1, count), (states, count)):

@@ -2,11 +2,13 @@
 
 import importlib
 import importlib.util
-import json
 import os
+import re
+import shlex
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,11 +17,17 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from advisor.errors import InputError, unknown
+from advisor.tasks.arguments import Arguments, in_words
 from advisor.tasks.blame import users_code
+from advisor.tasks.class_constants import ClassConstants, set_class_constants
 from advisor.tasks.randomness import seed_globals
 from advisor.watchdog import DEFAULT_TIMEOUT
 
-_EXTRAS = ("box2d", "mujoco")
+_EXTRAS = {
+    "box2d": 'Install swig and a C++ compiler, and then run: pip install "gymnasium[box2d]"',
+    "mujoco": 'Install it with: pip install "gymnasium[mujoco]"',
+}
+_ALREADY_MADE = "env_kwargs cannot apply to an environment that is already made. Pass its class."
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,10 @@ class Source:
     max_episode_steps: int | None = None
     step_timeout: float = DEFAULT_TIMEOUT
     baseline: Any = None  # the user's present rule, which travels with the environment
+    named_by_file: bool = False  # and not by the user, so it may be anything at all
+    default_limit: int | None = None  # from an earlier run, for an environment that declares no limit
+    insists_on_limit: bool = False  # whether it is an error if episodes cannot last for max_episode_steps
+    class_constants: ClassConstants = ()  # as they were in the user's process
 
     @property
     def is_instance(self) -> bool:
@@ -40,11 +52,24 @@ class Source:
     @property
     def is_text(self) -> bool:
         """Whether a file can name it."""
-        try:
-            json.dumps(self.kwargs)
-        except (TypeError, ValueError):
-            return False
         return isinstance(self.target, str | EnvSpec)
+
+    @property
+    def full_name(self) -> str:
+        """With its module, where it is a class or a factory."""
+        if self.is_text or self.is_instance:
+            return self.name
+        module = getattr(self.target, "__module__", "")
+        return f"{getattr(sys.modules.get(module), '__file__', None) or module}:{self.name}".rpartition(os.sep)[2]
+
+    @property
+    def options(self) -> Arguments:
+        """All that makes it one task among those of its environment."""
+        return self.kwargs | ({"max_episode_steps": self.max_episode_steps} if self.max_episode_steps else {})
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({in_words(self.options)})" if self.options else self.name
 
     def baseline_rule(self) -> Any:
         if callable(self.baseline):
@@ -55,7 +80,7 @@ class Source:
             raise unknown("baseline", attribute, [key for key, value in vars(module).items() if callable(value)])
         return rule
 
-    def with_baseline(self, rule: Any) -> "Source":
+    def with_baseline(self, rule: Any) -> Source:
         if not (rule is None or callable(rule) or (isinstance(rule, str) and all(rule.rpartition(":")))):
             raise InputError(f"The baseline must be a function, or name one as file.py:function, not {rule!r:.80}.")
         return replace(self, baseline=rule)
@@ -63,8 +88,18 @@ class Source:
     def make(self) -> tuple[Any, int | None]:
         """The environment, and the limit on its episodes where one is given or registered."""
         seed_globals(0)  # an environment that draws its layout when built is then the same in every worker
+        if self.named_by_file:
+            _require_harmless_import(self.target)
         with users_code("while it was being imported"):
             target = load_target(self.target) if isinstance(self.target, str) else self.target
+        set_class_constants(self.class_constants)
+        if self.named_by_file and not _is_environment(target):
+            raise InputError(
+                f"The file names {self.name}, which is neither a registered id nor an environment class, so it was "
+                f"not called. If it is a factory that you trust, name it yourself: --env {shlex.quote(self.name)}"
+            )
+        if self.kwargs and _is_instance(target):
+            raise InputError(_ALREADY_MADE)
         with users_code("while it was being created"):
             if isinstance(target, EnvSpec):
                 return _make_registered(target, self.kwargs, self.max_episode_steps)
@@ -79,10 +114,8 @@ def find(
     step_timeout: float = DEFAULT_TIMEOUT,
 ) -> Source:
     """Runs none of the user's code: that happens where the environment is made."""
-    if max_episode_steps is not None and not (isinstance(max_episode_steps, int) and max_episode_steps >= 1):
-        raise InputError(f"max_episode_steps must be a whole number of at least 1, not {max_episode_steps!r}.")
-    if not 0 < step_timeout < 1e8:
-        raise InputError(f"step_timeout must be a number of seconds above 0, not {step_timeout!r}.")
+    if isinstance(env, partial) and not env.args:
+        env, kwargs = env.func, env.keywords | dict(kwargs or {})
     if isinstance(env, str):
         if env.endswith(".py"):
             raise InputError(f"Name the class or factory in that file too: {env}:MyEnv.")
@@ -90,13 +123,29 @@ def find(
         name = getattr(target, "id", env)
     elif _is_instance(env):
         if kwargs:
-            raise InputError("env_kwargs cannot apply to an environment that is already made. Pass its class.")
+            raise InputError(_ALREADY_MADE)
         target, name = env, getattr(getattr(env, "spec", None), "id", type(getattr(env, "unwrapped", env)).__name__)
     elif callable(env):
         target, name = env, getattr(env, "__name__", type(env).__name__)
     else:
         raise InputError(f"{env!r:.80} is not an environment. Pass a Gymnasium id, a class, a factory or an instance.")
-    return Source(name, target, dict(kwargs or {}), max_episode_steps, step_timeout)
+    insists = max_episode_steps is not None
+    return Source(name, target, dict(kwargs or {}), max_episode_steps, step_timeout, insists_on_limit=insists)
+
+
+def name_parts(name: str) -> tuple[str | None, str]:
+    """Its module's own name, if it has one, and its own: without all that differs between spellings of one name."""
+    location, _, own = name.strip().lower().rpartition(":")
+    module = re.split(r"[./\\]", location.removesuffix(".py"))[-1] or None
+    return module, re.sub(r"(env)?(-v\d+)?$", "", own.rpartition("/")[2])
+
+
+def is_same_environment(stored: str, name: str) -> bool:
+    """A file may have moved, and Python names by its class what the command names by its file."""
+    if name in gym.registry and ":" not in stored:
+        with suppress(InputError):
+            return _registered(stored).id == name
+    return name_parts(stored)[1] == name_parts(name)[1]
 
 
 def file_named(target: Any) -> Path | None:
@@ -110,6 +159,30 @@ def package_root(file: Path) -> Path:
 
 def _is_instance(target: Any) -> bool:
     return not isinstance(target, type) and hasattr(target, "step") and hasattr(target, "reset")
+
+
+def _is_environment(target: Any) -> bool:
+    if isinstance(target, type):
+        return callable(getattr(target, "step", None)) and callable(getattr(target, "reset", None))
+    return isinstance(target, EnvSpec | _OldGymId) or _is_instance(target)
+
+
+def _require_harmless_import(target: Any) -> None:
+    """Importing these runs a program, and none of them holds an environment."""
+    if not isinstance(target, str):
+        return
+    file = file_named(target)
+    parts = [file.stem] if file else target.rpartition(":")[0].split(".")
+    if {"__main__", "setup"}.intersection(parts) or (not file and parts[0] in sys.stdlib_module_names):
+        raise InputError(f"The file names {target}, which is not an environment, so it was not called.")
+
+
+@dataclass(frozen=True)
+class _OldGymId:
+    name: str
+
+    def __call__(self, **kwargs: Any) -> Any:
+        return sys.modules["gym"].make(self.name, **kwargs)
 
 
 def _registered(name: str, others: tuple[str, ...] = ()) -> EnvSpec:
@@ -134,7 +207,7 @@ def load_target(name: str) -> Any:
         return found
     old_gym = sys.modules.get("gym")
     if old_gym and attribute in old_gym.envs.registry:
-        return lambda **kwargs: old_gym.make(attribute, **kwargs)
+        return _OldGymId(attribute)
     defined = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
     return _registered(attribute, tuple(defined))
 
@@ -183,5 +256,5 @@ def _make_registered(spec: EnvSpec, kwargs: dict[str, Any], limit: int | None) -
         return gym.make(bare, **kwargs), limit
     except gym.error.DependencyNotInstalled as error:
         extra = next((extra for extra in _EXTRAS if extra in str(error).lower()), None)
-        remedy = f'Install it with: pip install "gymnasium[{extra}]"' if extra else str(error)
+        remedy = _EXTRAS[extra] if extra else str(error)
         raise InputError(f"{spec.id} needs {extra or 'a package'}, which is not installed. {remedy}") from None

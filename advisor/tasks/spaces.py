@@ -1,6 +1,7 @@
 """A Gymnasium space as plain data: a flat list of parts, and the nesting that holds them."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -54,8 +55,16 @@ class Space:
         )
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> "Space":
-        return cls(data["role"], [Part(**part) for part in data["parts"]], data["nesting"], data["left_out"])
+    def from_data(cls, data: dict[str, Any]) -> Space:
+        """Raises ValueError, or one like it, unless `describe` could have given it."""
+        space = cls(data["role"], [Part(**part) for part in data["parts"]], data["nesting"], data["left_out"])
+        placed = list(_placed_parts(space.nesting, []))
+        if placed != [(number, part.path) for number, part in enumerate(space.parts)]:
+            raise ValueError("the nesting does not hold the parts")
+        if not (all(map(_is_sound, space.parts)) and space.size):
+            raise ValueError("a part is not a space")
+        _check_size(space.role, space.size)
+        return space
 
     @cached_property
     def low(self) -> Doubles:
@@ -130,6 +139,31 @@ def describe(space: Any, role: str) -> Space:
     if not any(part.size for part in parts):
         raise InputError(f"The {role} space {space} holds no numbers. Encode it as a Box or a Discrete in a wrapper.")
     return Space(role, parts, nesting, left_out)
+
+
+def _placed_parts(nesting: Any, path: list[Any]) -> Iterator[tuple[int, list[Any]]]:
+    if type(nesting) is int:
+        yield nesting, path
+    elif nesting is not None:
+        if nesting[0] not in ("Dict", "Tuple"):
+            raise ValueError(nesting[0])
+        for key, member in dict(nesting[1]).items():
+            yield from _placed_parts(member, [*path, key])
+
+
+def _is_sound(part: Part) -> bool:
+    if not all(type(number) is float for number in (*part.low, *part.high)):
+        return False
+    low, high = np.array([part.low, part.high], float)
+    if part.kind not in _KINDS[:4] or np.dtype(part.dtype).kind not in "biuf" or not (low <= high).all():
+        return False
+    if not all(type(length) is int and length >= 0 for length in part.shape) or math.prod(part.shape) != len(low):
+        return False
+    if part.kind == "Box":
+        return bool(np.empty(part.shape, bool).size == part.size and (low < np.inf).all() and (high > -np.inf).all())
+    bounds = np.concatenate([low, high])
+    is_whole = part.whole and (np.abs(bounds) <= 2**63).all() and (bounds == np.floor(bounds)).all()
+    return bool(is_whole) and (part.kind != "Discrete" or not part.shape)
 
 
 def _check_size(role: str, size: int) -> None:

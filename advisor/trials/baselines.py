@@ -46,7 +46,7 @@ class Comparison:
 
 def try_rule(bench: Bench, task: Task, steps: float, seconds: float) -> int:
     """So that a faulty rule is reported before the work. Return the steps taken."""
-    return _player(bench, task)(0, Allowance(steps, seconds)).steps
+    return _player(bench, task, 1.0)(0, Allowance(steps, seconds)).steps
 
 
 def compare(
@@ -54,7 +54,7 @@ def compare(
 ) -> Comparison:
     """Each pair of episodes starts from its own seed."""
     ours, theirs, spent, allowance = Score([]), Score([]), 0, Allowance(steps, seconds)
-    starting, actor, play_rule = allowance.share(0.8), actor_for(policy, task, seed), _player(bench, task)
+    starting, actor, play_rule = allowance.share(0.8), actor_for(policy, task, seed), _player(bench, task, gamma)
     for own_seed in np.random.default_rng(seed).integers(2**31, size=episodes).tolist():
         if starting.exhausted:
             break
@@ -66,23 +66,23 @@ def compare(
     return Comparison(Score(ours.returns, ours.capped, spent, ours.discounted), theirs)
 
 
-def _player(bench: Bench, task: Task) -> Callable[[int, Allowance], Score]:
+def _player(bench: Bench, task: Task, gamma: float) -> Callable[[int, Allowance], Score]:
     sim, spaces = bench.host.sim, (task.interface.observations, task.interface.actions)
     chances, step = np.zeros(chance_count(spaces[1])), step_once.compile()
     consult = rule_caller(bench.source.baseline_rule(), "baseline", spaces, sim.observation, sim.action, chances)
 
     def play_episode(seed: int, allowance: Allowance) -> Score:
         reset_once.compile()(bench.start(task, seed, real=True))
-        total, steps, status = 0.0, 0, RUNNING
+        total, discounted, steps, status = 0.0, 0.0, 0, RUNNING
         while status == RUNNING:
             if allowance.exhausted:
                 return Score([], steps=steps)
             if consult():
                 sim.action[0] = sim.rng.choice(len(chances), p=chances / chances.sum())
             reward, status = step(sim)
-            total, steps = total + reward, steps + 1
+            total, discounted, steps = total + reward, discounted + gamma**steps * reward, steps + 1
             allowance.spend(1)
             watchdog.beat()
-        return Score([total], steps=steps)
+        return Score([total], steps=steps, discounted=[discounted])
 
     return play_episode

@@ -1,7 +1,7 @@
 """A learner, an approximator and their parameters."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -11,11 +11,13 @@ from typing import Any
 import psutil
 
 from advisor.adapters import adapter
+from advisor.adapters.adapter import Adapter, Inputs, Interface
 from advisor.adapters.decisions import MOST_GRID_ROWS
 from advisor.approximators import APPROXIMATORS, LISTED
 from advisor.approximators.descent import descent_kernels
 from advisor.approximators.interface import KINDS
 from advisor.errors import InputError, unknown
+from advisor.kernels import DoubleTable
 from advisor.learners import LEARNERS
 from advisor.learners.exploration import STRATEGIES
 from advisor.parameters import Parameter, Params
@@ -31,14 +33,14 @@ class Design:
 
     learner: str
     approximator: str
-    params: Params = field(default_factory=dict)
+    params: Params = frozendict()
     stated: frozenset[str] = field(init=False, compare=False, repr=False)  # the parameters that were not left out
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "learner", known_name("learner", self.learner))
         object.__setattr__(self, "approximator", known_name("approximator", self.approximator))
         declared = parameters_of(self.learner, self.approximator)
-        if not isinstance(self.params, dict):
+        if not isinstance(self.params, Mapping):
             raise InputError(f"params must map names to values, not be {self.params!r:.80}.")
         for name in self.params:
             if name not in declared:
@@ -76,13 +78,13 @@ class Design:
         ]
         return ", ".join(words) or "defaults"
 
-    def with_params(self, params: Params) -> "Design":
+    def with_params(self, params: Params) -> Design:
         return Design(self.learner, self.approximator, {name: self.params[name] for name in self.stated} | params)
 
-    def with_defaults(self, params: Params) -> "Design":
+    def with_defaults(self, params: Params) -> Design:
         return self.with_params({name: params[name] for name in (params.keys() & self.params.keys()) - self.stated})
 
-    def changed(self, learner: str | None, approximator: str | None, params: Params) -> "Design":
+    def changed(self, learner: str | None, approximator: str | None, params: Params) -> Design:
         """Another learner or approximator keeps the parameters that are valid for it."""
         other = Design(learner or self.learner, approximator or self.approximator)
         for name in sorted(self.stated & other.params.keys(), key=lambda name: bool(other.parameters[name].when)):
@@ -93,6 +95,10 @@ class Design:
     def to_data(self) -> dict[str, Any]:
         return {"learner": self.learner, "approximator": self.approximator, "params": dict(self.params)}
 
+    def build_adapter(self, interface: Interface, grid: DoubleTable | None = None) -> tuple[Adapter, Inputs]:
+        boxed, squashes = APPROXIMATORS[self.approximator].boxed, LEARNERS[self.learner].squashes
+        return adapter.build_adapter(interface, self.params, boxed, squashes, grid)
+
     def compile(self, libraries: bool = True) -> None:
         explores = STRATEGIES[self.params["exploration"]].kernels if "exploration" in self.params else ()
         learner, approximator = LEARNERS[self.learner], APPROXIMATORS[self.approximator]
@@ -102,13 +108,18 @@ class Design:
         for library in (*learner.libraries, *approximator.libraries) * libraries:
             import_module(library)
 
+    def misfit(self, profile: Profile) -> str | None:
+        """Why its approximator cannot take the inputs of such a task."""
+        approximator = APPROXIMATORS[self.approximator]
+        if not approximator.boxed and profile.input_count > _MOST_ONE_HOT:
+            return f"its categories would need {profile.input_count:,} one-hot inputs"
+        return approximator.objection(self.params, profile)
+
     def objection(self, profile: Profile, steps: float) -> str | None:
         """Why this design cannot run on such a task for so many steps."""
         learner, approximator, params = LEARNERS[self.learner], APPROXIMATORS[self.approximator], self.params
-        if reason := learner.objection(params, profile) or approximator.objection(params, profile):
+        if reason := learner.objection(params, profile) or self.misfit(profile):
             return reason
-        if not approximator.boxed and profile.input_count > _MOST_ONE_HOT:
-            return f"its categories would need {profile.input_count:,} one-hot inputs"
         inputs = (profile.state_dimension if approximator.boxed else profile.input_count) * params["history"]
         inputs += (profile.action_values + profile.continuous_actions) * params["history"] * (params["history"] > 1)
         outputs = max(
@@ -162,7 +173,7 @@ def checked_params(declared: dict[str, Parameter], given: Params, approximator: 
     for name, value in params.items():
         if isinstance(value, str) and value in declared[name].needs:
             require_kind(f"{name}={value}", (declared[name].needs[value],), approximator)
-    return params
+    return frozendict(params)
 
 
 def require_effect(parameter: Parameter, params: Params, stated: Collection[str]) -> None:

@@ -19,7 +19,7 @@ class Fingerprint(NamedTuple):
     limit: int
     play: list[list[float]]  # of each step, the reward and a blend of the observation. Empty unless it repeats
 
-    def difference(self, other: "Fingerprint") -> str | None:
+    def difference(self, other: Fingerprint) -> str | None:
         for name, what in (
             ("observations", "observation space"),
             ("actions", "action space"),

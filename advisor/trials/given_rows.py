@@ -36,7 +36,7 @@ def table_rows(bench: Bench, adapter: Adapter) -> tuple[Transitions, Doubles]:
     try:
         outcomes = [(s, a, *outcome) for s, row in _items(table) for a, listed in _items(row) for outcome in listed]
         here, taken, chances, ahead, rewards, ends = np.array(outcomes, float).T
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"The environment's table does not have the form {form}.") from None
     for values, space in ((here, states), (ahead, states), (taken, actions)):
         if not ((values >= space.low[0]) & (values <= space.high[0])).all():

@@ -1,11 +1,11 @@
 """What a search is to make large, and when that is enough."""
 
-import math
 from dataclasses import dataclass
-from numbers import Real
 
+import numpy as np
+
+from advisor.checks import whole_number
 from advisor.errors import InputError, unknown
-from advisor.trials.recipe import whole_number
 from advisor.trials.scoring import Score
 
 FINAL, ONLINE, DISCOUNTED = OBJECTIVES = "final", "online", "discounted"
@@ -21,7 +21,9 @@ class Goal:
     def __post_init__(self) -> None:
         if self.objective not in OBJECTIVES:
             raise unknown("objective", self.objective, OBJECTIVES)
-        if self.target is not None and not (isinstance(self.target, Real) and math.isfinite(self.target)):
+        if self.target is not None and not (
+            isinstance(self.target, int | float | np.number) and abs(self.target) < 1e308
+        ):
             raise InputError(f"The target return must be a finite number, not {self.target!r}.")
         if self.online_steps is not None:
             object.__setattr__(self, "online_steps", whole_number("online_steps", self.online_steps, 1))

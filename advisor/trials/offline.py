@@ -1,5 +1,6 @@
 """A policy from logged transitions alone."""
 
+import math
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -7,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from advisor.adapters.adapter import GRID_POINTS, Interface
-from advisor.adapters.decisions import action_grid
+from advisor.adapters.decisions import MOST_GRID_ROWS
 from advisor.adapters.scales import measure_scales
 from advisor.approximators import APPROXIMATORS
 from advisor.errors import InputError
@@ -15,30 +16,34 @@ from advisor.kernels import DoubleTable, Ints
 from advisor.learners import LEARNERS
 from advisor.learners.interface import Batch, Blueprint, OutOfTimeError, Progress, pausing
 from advisor.tasks.actions import action_levels, to_canonical
-from advisor.tasks.logs import Log
+from advisor.tasks.logs import Log, action_space_of, observation_space_of
 from advisor.tasks.probing import observation_levels
 from advisor.trials.acting import Actor
 from advisor.trials.design import Design
 from advisor.trials.given_rows import as_rows
-from advisor.trials.policy import Policy, adapter_for
+from advisor.trials.policy import Policy
 from advisor.trials.recipe import Recipe
 from advisor.trials.stability import DIVERGED
 from advisor.trials.trial import Trial
 from metafeatures import Allowance, Profile, Walk, measure_spaces
 
 _MOST_MEASURED = 100_000  # rows from which the scales are taken
+_FEW_VALUES, _ROWS_FOR_A_VALUE = 16, 20  # a number with so few values, or so many rows for each, is a choice
 _ITERATING = 0.85  # the share of a budget after which the last iterate is taken
 
 
 def survey_log(log: Log) -> tuple[Interface, Profile]:
-    space, seen = log.observation_space, np.vstack([log.observations, log.next_observations])
+    """From its values alone, so that lending it an environment's spaces changes nothing that is learned."""
+    seen = np.vstack([log.observations, log.next_observations])
+    space = observation_space_of(seen)
     extremes = np.concatenate([seen.argmin(axis=0), seen.argmax(axis=0), (seen % 1).argmax(axis=0)])
     seen = np.vstack([seen[:: len(seen) // _MOST_MEASURED + 1], seen[extremes]]) if len(seen) > _MOST_MEASURED else seen
     walk = Walk(
         seen, np.zeros(0, int), log.actions, log.rewards, observation_levels(space), space.categorical, [], [], 0
     )
-    interface = Interface(space, log.action_space, measure_scales(space, seen, walk.levels, log.rewards), False)
-    return interface, measure_spaces(walk, action_levels(log.action_space))
+    scales = replace(measure_scales(space, seen, walk.levels, log.rewards), categories=space.categorical.tolist())
+    interface = Interface(log.observation_space, log.action_space, scales, False)
+    return interface, measure_spaces(walk, action_levels(action_space_of(log.actions)))
 
 
 def require_offline(design: Design) -> None:
@@ -53,8 +58,8 @@ def require_offline(design: Design) -> None:
 def fit_log(recipe: Recipe, log: Log, interface: Interface, allowance: Allowance) -> Trial:
     """The policy chooses only among actions that the log holds: it has no evidence for others."""
     design, learner, started = recipe.design, LEARNERS[recipe.design.learner], time.perf_counter()
-    grid, choices, left_out = _logged_choices(log, design.params[GRID_POINTS.name])
-    adapter, inputs = adapter_for(design, interface, grid)
+    actions, choices = _logged_choices(log.actions, design.params[GRID_POINTS.name])
+    adapter, inputs = design.build_adapter(interface, to_canonical(log.action_space)(actions))
     rng, size = np.random.default_rng([recipe.seed, 2]), len(choices)
     plan = Blueprint(design.params, APPROXIMATORS[design.approximator], inputs, adapter.decoder, rng, size, size)
     agent = learner.build(plan)
@@ -68,29 +73,48 @@ def fit_log(recipe: Recipe, log: Log, interface: Interface, allowance: Allowance
                 progress = [latest]
         deadlines.pop()
         fit = progress[-1]()
-    except (OutOfTimeError, IndexError):
+    except OutOfTimeError, IndexError:
         raise InputError(f"The budget ended before the first fit to {size:,} transitions. Allow more.") from None
     trial = Trial(design, recipe.seed, size, train_seconds=time.perf_counter() - started)
     trial.verdict, trial.diverged = fit.verdict, fit.verdict == DIVERGED
     trial.notes = [fit.note] * bool(fit.note)
-    trial.notes += [f"The policy never takes the {left_out} action(s) that the log lacks."] * bool(left_out)
+    levels = action_levels(log.action_space)
+    if levels.all() and (left_out := math.prod(levels.tolist()) - len(actions)):
+        trial.notes.append(f"The policy never takes the {left_out:,} action(s) that the log lacks.")
     if not trial.diverged:
         actor = Actor(adapter, fit.agent.model, fit.agent.outputs)
-        trial.best = Policy(replace(recipe, scales=interface.scales), interface, actor)
+        trial.best = Policy(replace(recipe, scales=interface.scales), interface, actor, actions)
     return trial
 
 
-def _logged_choices(log: Log, points: int) -> tuple[DoubleTable, Ints, int]:
-    """The grid's rows that occur, each transition's among them, and how many do not. A number takes the nearest."""
-    levels, actions = action_levels(log.action_space), to_canonical(log.action_space)(log.actions)
-    snapped = np.where(levels > 0, actions, np.rint((actions + 1) / 2 * (points - 1)) * 2 / (points - 1) - 1)
-    codes = np.zeros(len(snapped), np.int64)
-    for part in snapped.T:  # far quicker than sorting whole rows
-        values, places = np.unique(part, return_inverse=True)
-        _, firsts, codes = np.unique(codes * len(values) + places, return_index=True, return_inverse=True)
-    most = len(action_grid(levels, points))
-    if len(firsts) > most:
+def _logged_choices(actions: DoubleTable, points: int) -> tuple[DoubleTable, Ints]:
+    """The logged actions among which the policy chooses, and each transition's among them.
+
+    Where a part is a number with many values, it counts as the nearest of `points` values. The logged action that is
+    nearest to the mean of such a group then stands for it.
+    """
+    is_number, (low, high) = action_levels(action_space_of(actions)) == 0, (actions.min(axis=0), actions.max(axis=0))
+    shares = (actions - low) / np.where(high > low, high - low, 1)
+    most_values = min(MOST_GRID_ROWS, max(_FEW_VALUES, len(actions) // _ROWS_FOR_A_VALUE))
+    has_many = np.array([len(np.unique(part)) > most_values for part in actions.T])
+    most = MOST_GRID_ROWS + 1 if actions.shape[1] > 1 else len(actions)
+    for is_grouped in (is_number & has_many, is_number):
+        choices = _row_codes(np.where(is_grouped, np.rint(shares * (points - 1)), actions))
+        if (count := choices.max() + 1) <= most:
+            break
+    else:
         raise InputError(
-            f"The log holds {len(firsts):,} different actions, and the limit here is {most}. Lower action_grid."
+            f"The log holds {count:,} different actions, and the limit is {MOST_GRID_ROWS}. Lower action_grid."
         )
-    return snapped[firsts], codes, most - len(firsts)
+    means = np.transpose([np.bincount(choices, part) for part in shares.T]) / np.bincount(choices)[:, np.newaxis]
+    order = np.lexsort((((shares - means[choices]) ** 2).sum(axis=1), choices))
+    return actions[order[np.searchsorted(choices[order], np.arange(count))]], choices
+
+
+def _row_codes(table: DoubleTable) -> Ints:
+    """Each row's place among the distinct rows. Far quicker than sorting whole rows."""
+    codes = np.zeros(len(table), np.int64)
+    for column in table.T:
+        values, places = np.unique(column, return_inverse=True)
+        codes = np.unique(codes * len(values) + places, return_inverse=True)[1]
+    return codes

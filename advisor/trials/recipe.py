@@ -1,64 +1,85 @@
 """`design.yaml`: a design, and all else that rebuilds its policy."""
 
-from dataclasses import dataclass, field, fields, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from ruamel.yaml import YAML, CommentedMap
+from ruamel.yaml.nodes import MappingNode, Node
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from advisor.adapters.scales import Scales
+from advisor.checks import whole_number
 from advisor.errors import InputError, unknown
-from advisor.files import check_format, parse_yaml, replacing
+from advisor.files import DAMAGE, check_format, parse_yaml, read_at_most, replacing
 from advisor.parameters import Parameter
-from advisor.tasks.source import Source
+from advisor.tasks import arguments
+from advisor.tasks.arguments import Arguments
 from advisor.trials.design import Design
 
-FORMAT = 1
+FORMAT = 2
 _HEADING = b"# A design from rl-advisor. Its last key is `format`."  # so that a file that was cut off can be told
-_WHOLE_NUMBERS = {"max_episode_steps": 1, "seed": 0, "steps": 1, "planned_steps": 1}  # each with its least value
+_MOST_BYTES = 2**24
+# Each with its least value.
+_WHOLE_NUMBERS = {"max_episode_steps": 1, "episode_limit": 1, "seed": 0, "steps": 1, "planned_steps": 1}
+_EXAMPLES = {"env": "CartPole-v1", "env_name": "shop.py:Shop", "transitions": "log.csv", "measured_on": "'09af'"}
+_ONLY_IF_SET = ("env_name", "transitions")
 
 
 @dataclass(frozen=True)
 class Recipe:
     design: Design
     env: str | None = None  # None for an object that only Python can name
-    env_kwargs: dict[str, Any] = field(default_factory=dict)
+    env_name: str | None = None  # of such an object, to know it again
+    env_kwargs: Arguments = field(default_factory=dict)
     max_episode_steps: int | None = None
     seed: int = 0
     steps: int | None = None
     planned_steps: int | None = None  # the length over which the learner's schedules run
     checkpoints: list[int] = field(default_factory=list)  # steps at which an episode was cut
+    measured_on: str | None = None  # a digest of the task to which the next two belong
+    episode_limit: int | None = None
     scales: Scales | None = None
     stochastic: bool | None = None  # whether the policy acts as in training; None to find out which does better
     transitions: str | None = None  # the log that it learned from, in place of the environment
 
-    def to_data(self) -> dict[str, Any]:
-        rest = {
-            name: value for name, value in vars(self).items() if name != "design" and (name != "transitions" or value)
-        }
-        return {"format": FORMAT, **self.design.to_data(), **rest, "scales": self.scales and self.scales.to_data()}
+    def to_data(self, keep_dates: bool = False) -> dict[str, Any]:
+        data = {name: value for name, value in vars(self).items() if value or name not in _ONLY_IF_SET}
+        data["env_kwargs"] = arguments.to_data(self.env_kwargs, keep_dates)
+        data["scales"] = self.scales and self.scales.to_data()
+        return data.pop("design").to_data() | data | {"format": FORMAT}
 
     def save(self, path: Path) -> None:
-        yaml, data = YAML(), self.to_data()
+        yaml, data = YAML(), self.to_data(keep_dates=True)
         yaml.default_flow_style, yaml.width = None, 120
         data["params"] = CommentedMap(data["params"])
         data["params"].fa.set_block_style()
-        data["format"] = data.pop("format")
+        data["env_kwargs"] = _with_quotes(data["env_kwargs"])
         with replacing(path) as file:
             file.write(_HEADING + b"\n")
             yaml.dump(data, file)
 
 
-def naming(recipe: Recipe, source: Source) -> Recipe:
-    """With the environment, if text can name it."""
-    return replace(recipe, env=source.name, env_kwargs=source.kwargs) if source.is_text else recipe
+def _with_quotes(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _with_quotes(member) for key, member in data.items()}
+    if isinstance(data, list):
+        return list(map(_with_quotes, data))
+    return DoubleQuotedScalarString(data) if isinstance(data, str) else data
 
 
 def read_recipe(path: Path) -> Recipe:
+    def check_arguments(root: Node) -> None:
+        keys = {str(key.value): value for key, value in root.value} if isinstance(root, MappingNode) else {}
+        if "env_kwargs" in keys:
+            # Release 0.1.0 wrote the text "no" without quotes.
+            words_are_text = text.startswith(_HEADING) and "format" in keys and keys["format"].value == "1"
+            arguments.require_unambiguous(keys["env_kwargs"], "env_kwargs", words_are_text)
+
     try:
-        text = path.read_bytes()
-        data = parse_yaml(text, "It")
+        text = read_at_most(path, _MOST_BYTES)
+        data = parse_yaml(text, "It", check_arguments)
         if text.startswith(_HEADING) and not (isinstance(data, dict) and data.get("format")):
             raise InputError("It is cut off before its last key, `format`. If you meant that, delete its first line.")
         return recipe_from_data(data)
@@ -72,7 +93,7 @@ def recipe_from_data(data: Any) -> Recipe:
     if not isinstance(data, dict):
         raise InputError("A design must be lines of `key: value`, with at least a learner and an approximator.")
     data = {key: value for key, value in data.items() if value is not None}
-    check_format("The design", data.pop("format", FORMAT), FORMAT)
+    check_format("The design", found := data.pop("format", FORMAT), FORMAT)
     known = [item.name for item in (*fields(Design), *fields(Recipe)[1:]) if item.init]
     for key in data:
         if key not in known:
@@ -81,35 +102,25 @@ def recipe_from_data(data: Any) -> Recipe:
         if key not in data:
             raise InputError(f"The key {key} is missing.")
     design = Design(data.pop("learner"), data.pop("approximator"), data.pop("params", {}))
-    for key, kind, example in (
-        ("env", str, "CartPole-v1"),
-        ("transitions", str, "log.csv"),
-        ("env_kwargs", dict, "{size: 8}"),
-    ):
-        if not isinstance(data.get(key, kind()), kind):
+    for key, example in _EXAMPLES.items():
+        if not isinstance(data.get(key, ""), str):
             raise InputError(f"{key} must be like {example}, not {data[key]!r:.80}.")
+    data["env_kwargs"] = _arguments(data.get("env_kwargs", {}), is_tagged=found > 1)
     for key in data.keys() & _WHOLE_NUMBERS:
         data[key] = whole_number(key, data[key], _WHOLE_NUMBERS[key])
+    if found == 1:  # it did not say whether the limit was the user's, or found by the probe
+        data["episode_limit"] = data.get("max_episode_steps")
     data["checkpoints"] = sorted(set(Parameter("checkpoints", [1000], "", 1).checked(data.get("checkpoints", []))))
     if "stochastic" in data:
         Parameter("stochastic", False, "").checked(data["stochastic"])
     if "scales" in data:
-        data["scales"] = _scales(data["scales"])
+        data["scales"] = Scales.from_data(data["scales"])
     return Recipe(design, **data)
 
 
-def whole_number(name: str, value: Any, least: int) -> int:
-    return Parameter(name, 0, "", least, 2**53).checked(value)
-
-
-def _scales(data: Any) -> Scales:
-    try:
-        scales = Scales(**data)
-        table = np.array([scales.low, scales.high, scales.bounded, scales.levels, scales.mean, scales.deviation], float)
-        sound = np.isfinite(table).all() and (table[1] >= table[0]).all() and (table[5] > 0).all()
-        sound &= all(isinstance(count, int) and count >= 0 for count in scales.levels)
-        if sound and 0 <= scales.reward < np.inf and set(scales.unused) < set(range(table.shape[1])):
-            return scales
-    except (TypeError, ValueError, IndexError):
-        pass
-    raise InputError("The scales are damaged. Delete them, and they will be measured again.")
+def _arguments(data: Any, is_tagged: bool) -> Arguments:
+    with suppress(*DAMAGE):
+        found = arguments.from_data(data) if is_tagged else data
+        if isinstance(found, dict) and all(isinstance(name, str) for name in found):
+            return found
+    raise InputError("env_kwargs must map names to values, like {size: 8}.")

@@ -1,6 +1,7 @@
 """A policy's return on fresh episodes."""
 
 import math
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -27,7 +28,7 @@ class Score:
     def __repr__(self) -> str:
         return f"Score(mean_return={self.mean_return}, ci95={self.ci95}, episodes={self.episodes})"
 
-    def __add__(self, more: "Score") -> "Score":
+    def __add__(self, more: Score) -> Score:
         return Score(
             self.returns + more.returns,
             self.capped + more.capped,
@@ -36,12 +37,12 @@ class Score:
             self.trail or more.trail,
         )
 
-    def __sub__(self, other: "Score") -> "Score":
+    def __sub__(self, other: Score) -> Score:
         """Episode by episode, over those that both played."""
         return Score([ours - theirs for ours, theirs in zip(self.returns, other.returns, strict=False)])
 
     @classmethod
-    def of(cls, played: Episodes) -> "Score":
+    def of(cls, played: Episodes) -> Score:
         trail = played.trail[:: 1 + len(played.trail) // _TRAIL_ROWS]
         return cls(played.returns.tolist(), played.capped, played.steps, played.discounted.tolist(), trail.tolist())
 
@@ -94,6 +95,6 @@ def actor_for(policy: Policy, task: Task, seed: int) -> Actor:
         trained, given = getattr(policy.interface, role), getattr(task.interface, role)
         if trained.form() != given.form():
             raise InputError(f"The policy was trained on {role} {trained}, but those of {task.name} are {given}.")
-    adapter, masked = policy.actor.adapter, task.interface.masked or policy.interface.masked
+    adapter, masked = deepcopy(policy.actor.adapter), task.interface.masked or policy.interface.masked
     adapter = adapter._replace(decoder=adapter.decoder._replace(masked=masked))
     return policy.actor._replace(adapter=adapter, rng=np.random.default_rng([seed, 4]))

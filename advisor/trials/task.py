@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from advisor.adapters.adapter import Interface
+from advisor.adapters.adapter import Interface, check_interface
 from advisor.adapters.scales import Scales, measure_scales
+from advisor.errors import InputError
 from advisor.suite.dynamics import Counterexample, Dynamics
 from advisor.suite.twins import compiled_dynamics
 from advisor.tasks.actions import unbounded_notes
 from advisor.tasks.blame import users_code
-from advisor.tasks.host import Host
+from advisor.tasks.host import Host, time_limits
 from advisor.tasks.probing import HostProbe
 from advisor.tasks.simulator import LIMIT, NO_LIMIT, TOTAL_STEPS, Sim
 from advisor.tasks.source import Source
@@ -39,12 +40,14 @@ class Task:
     survey_steps: int
     notes: list[str]
     counterexample: Counterexample | None = None
+    random_objectives: list[float] = field(default_factory=list)  # the same episodes, discounted as the search's are
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> "Task":
+    def from_data(cls, data: dict[str, Any]) -> Task:
         parts = data["interface"]
         spaces = Space.from_data(parts["observations"]), Space.from_data(parts["actions"])
-        interface = Interface(*spaces, Scales(**parts["scales"]), parts["masked"])
+        interface = Interface(*spaces, Scales.from_data(parts["scales"]), parts["masked"])
+        check_interface(interface)
         return replace(cls(**data), interface=interface, profile=Profile.from_data(data["profile"]))
 
     def to_data(self) -> dict[str, Any]:
@@ -54,6 +57,11 @@ class Task:
     @property
     def random_return(self) -> float | None:
         return float(np.mean(self.random_returns)) if self.random_returns else None
+
+    @property
+    def random_objective(self) -> float | None:
+        """What validations are compared with."""
+        return float(np.mean(self.random_objectives)) if self.random_objectives else None
 
     @property
     def step_seconds(self) -> float:
@@ -68,8 +76,13 @@ class Bench:
     def __init__(self, source: Source, post: Callable[[Any], object] = str) -> None:
         self.source, self.post = source, post  # which reaches the coordinator in the middle of a job
         self.env, limit = source.make()
+        self._own_limits = [(wrapper, wrapper._max_episode_steps) for wrapper in time_limits(self.env)]
+        for wrapper, own in self._own_limits:
+            wrapper._max_episode_steps = source.max_episode_steps or own
         try:
-            self.host = Host(self.env, limit)
+            self.host = Host(
+                self.env, limit and min([limit, *(each._max_episode_steps for each in time_limits(self.env))])
+            )
         except BaseException:
             self.close()
             raise
@@ -87,27 +100,39 @@ class Bench:
         return self.host.restart(seed)
 
     def close(self) -> None:
+        for wrapper, own in self._own_limits:  # an instance goes back to its user
+            wrapper._max_episode_steps = own
         if not self.source.is_instance and hasattr(self.env, "close"):
             with users_code("while it was being closed"):
                 self.env.close()
 
 
-def survey(bench: Bench, seed: int, steps: float = math.inf, seconds: float = math.inf, thorough: bool = True) -> Task:
+def survey(
+    bench: Bench,
+    seed: int,
+    steps: float = math.inf,
+    seconds: float = math.inf,
+    thorough: bool = True,
+    gamma: float = 1.0,
+) -> Task:
     """Random play finds the episodes' limit and the scales, and if `thorough` gives the whole profile."""
     host, probe, rng = bench.host, HostProbe(bench.host), np.random.default_rng([seed, 1])
     allowance, steps_before = Allowance(steps, seconds), int(host.sim.clock[TOTAL_STEPS])
     forgets_its_seed = host.forgets_its_seed()
     host.sim.clock[LIMIT] = limit = bench.declared_limit
     if limit == NO_LIMIT:
-        host.sim.clock[LIMIT] = limit = max(DEFAULT_CAP, 2 * _longest_episode(probe, rng, allowance.share(0.3)))
+        limit = bench.source.default_limit or max(DEFAULT_CAP, 2 * _longest_episode(probe, rng, allowance.share(0.3)))
+        host.sim.clock[LIMIT] = limit
     try:
         walk, profile = walk_and_measure(probe, rng, allowance, thorough)
     finally:
         probe.release()
+    if bench.source.insists_on_limit:
+        _require_reachable(limit, walk)
     scales = measure_scales(host.observations, walk.observations, walk.levels, walk.rewards)
     interface = Interface(host.observations, host.actions, scales, host.masked)
     return Task(
-        bench.source.name,
+        bench.source.label,
         interface,
         profile,
         limit,
@@ -119,7 +144,24 @@ def survey(bench: Bench, seed: int, steps: float = math.inf, seconds: float = ma
         int(host.sim.clock[TOTAL_STEPS]) - steps_before,
         _left_out(interface) + unbounded_notes(host.actions),
         counterexample_of(bench),
+        _discounted_returns(walk, gamma),
     )
+
+
+def _require_reachable(limit: int, walk: Walk) -> None:
+    """Past its own time limit an environment may do anything, so it is never stepped there."""
+    cut = [episode.length for episode in walk.ended if not episode.terminated]
+    if len(cut) > 1 and min(cut) == max(episode.length for episode in walk.episodes) < limit:
+        raise InputError(
+            f"The environment itself truncates every episode after {cut[0]:,} steps, so none can last for "
+            f"max_episode_steps={limit}. Lengthen them through its own arguments, or leave that limit out."
+        )
+
+
+def _discounted_returns(walk: Walk, gamma: float) -> list[float]:
+    ends = np.cumsum([episode.length for episode in walk.episodes])
+    pieces = zip(walk.episodes, np.split(walk.rewards * gamma**walk.ages, ends[:-1]), strict=True)
+    return [float(rewards.sum()) for episode, rewards in pieces if episode.ended]
 
 
 def counterexample_of(bench: Bench) -> Counterexample | None:

@@ -24,7 +24,7 @@ from advisor.trials.acting import Actor, in_chunks
 from advisor.trials.design import Design
 from advisor.trials.given_rows import table_rows
 from advisor.trials.goals import ONLINE, Goal
-from advisor.trials.policy import Policy, adapter_for
+from advisor.trials.policy import Policy
 from advisor.trials.recipe import Recipe
 from advisor.trials.scoring import Score
 from advisor.trials.stability import DIVERGED, Point, stability
@@ -114,7 +114,7 @@ class Trial:
         steps = self.steps - (self.steps == self.fit_due)  # the last step would bring a fit that has not been made
         recipe = Recipe(
             self.design,
-            max_episode_steps=task.limit,
+            episode_limit=task.limit,
             seed=self.seed,
             steps=steps,
             planned_steps=self.planned_steps,
@@ -155,7 +155,7 @@ class Trial:
         return stability(self.curve, self.diverged, self.random_return, self.verdict)
 
     def begin(self, task: Task) -> tuple[Adapter, Agent]:
-        design, example, self.random_return = self.design, task.counterexample, task.random_return
+        design, example, self.random_return = self.design, task.counterexample, task.random_objective
         adapter, plan = self._plan(task, np.random.default_rng([self.seed, 2]))
         agent = LEARNERS[design.learner].build(plan)
         if example and design.approximator == example.approximator:
@@ -166,7 +166,7 @@ class Trial:
 
     def _plan(self, task: Task, rng: np.random.Generator) -> tuple[Adapter, Blueprint]:
         design, behaviour = self.design, task.counterexample.behaviour if task.counterexample else None
-        (adapter, inputs), approximator = adapter_for(design, task.interface), APPROXIMATORS[design.approximator]
+        (adapter, inputs), approximator = design.build_adapter(task.interface), APPROXIMATORS[design.approximator]
         lengths = self.planned_steps, task.limit
         return adapter, Blueprint(design.params, approximator, inputs, adapter.decoder, rng, *lengths, behaviour)
 

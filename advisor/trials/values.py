@@ -37,9 +37,10 @@ class Values:
             raise InputError(
                 f"The estimate diverged after {self.steps:,} steps. Try a smaller alpha, or method='tdrc'."
             )
-        many, buffer, rows = is_batch(self.space, observation), np.zeros(self.space.size), []
+        buffer, rows = np.zeros(self.space.size), []
         write = observation_writer(self.space, buffer)
         try:
+            many = is_batch(self.space, observation)
             for each in observation if many else [observation]:
                 write(each)
                 if fault := invalid_value(self.space, buffer):

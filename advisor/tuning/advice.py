@@ -1,6 +1,7 @@
 """The knowledge base's ranking, as designs that this version can run on this task."""
 
 import json
+import logging
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
@@ -10,7 +11,11 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
+from advisor.approximators import APPROXIMATORS
 from advisor.errors import InputError
+from advisor.files import DAMAGE
+from advisor.learners import LEARNERS
+from advisor.parameters import Params
 from advisor.trials.design import Design
 from advisor.tuning.space import SearchSpace
 from knowledge_base import SHIPPED, KnowledgeError, Neighbour, Prediction, Ranker, Records, Run, portfolio
@@ -33,7 +38,7 @@ class Advice:
     race_order: int = field(default=10**6, repr=False)  # designs that complement each other come first
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> "Advice":
+    def from_data(cls, data: dict[str, Any]) -> Advice:
         rest = dict(data)
         rest["interval"] = rest["interval"] and tuple(rest["interval"])
         return cls(Design(rest.pop("learner"), rest.pop("approximator"), rest.pop("params")), **rest)
@@ -47,7 +52,7 @@ class Advice:
         return self.design.approximator
 
     @property
-    def params(self) -> dict[str, Any]:
+    def params(self) -> Params:
         return self.design.params
 
     def to_data(self) -> dict[str, Any]:
@@ -62,7 +67,7 @@ class Ranking(list[Advice]):
         self.neighbours, self.oddities = neighbours, oddities
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> "Ranking":
+    def from_data(cls, data: dict[str, Any]) -> Ranking:
         neighbours = [Neighbour(**each) for each in data["neighbours"]]
         return cls(map(Advice.from_data, data["ranking"]), neighbours, data["oddities"])
 
@@ -147,8 +152,35 @@ def local_adviser(knowledge: str | Path | None = None) -> LocalAdviser:
 
 def with_shipped(knowledge: str | Path | None) -> Records:
     """The shipped records, and those in the folder `knowledge`."""
-    shipped = read_knowledge(SHIPPED)
-    return shipped if knowledge is None else shipped + read_knowledge(Path(knowledge))
+    shipped = _current(SHIPPED)
+    return shipped if knowledge is None else shipped + _current(Path(knowledge))
+
+
+def _current(folder: Path) -> Records:
+    """A record of another revision is of another method, whatever its name."""
+    records = read_knowledge(folder)
+    is_current = np.array([_is_current(row, folder) for row in records.designs.to_dict("records")], bool)
+    kept = records.of_designs(records.designs[is_current])
+    if left_out := len(records.runs) - len(kept.runs):
+        logging.getLogger("advisor").warning(
+            "%d runs in %s are of methods that have changed since, and do not count. "
+            "`advisor benchmark --out` with that folder runs them again.",
+            left_out,
+            folder,
+        )
+    return kept
+
+
+def _is_current(row: dict[Any, Any], folder: Path) -> bool:
+    if row["learner"] not in LEARNERS or row["approximator"] not in APPROXIMATORS:
+        return False
+    try:
+        if Design(row["learner"], row["approximator"]).revision != row["revision"]:
+            return False
+        Design(row["learner"], row["approximator"], json.loads(row["params"]))
+    except DAMAGE as error:
+        raise InputError(f"{folder / 'designs.parquet'} is damaged: {error}") from None
+    return True
 
 
 def read_knowledge(folder: Path) -> Records:
@@ -160,4 +192,4 @@ def read_knowledge(folder: Path) -> Records:
 
 @cache
 def _shipped_adviser() -> LocalAdviser:
-    return LocalAdviser(read_knowledge(SHIPPED))
+    return LocalAdviser(with_shipped(None))

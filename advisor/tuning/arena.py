@@ -203,7 +203,7 @@ class Arena:
         patience = min(_PATIENCE * self.budget.total, _MOST_PATIENCE_SECONDS if self.budget.by_clock else math.inf)
         if len(self._agreeing) < _AGREEING_LEARNERS or self.goal.target is not None or self.goal.objective == ONLINE:
             return False
-        random = Score(self.task.random_returns)
+        random = Score(self.task.random_objectives)
         learned = random.mean_return is not None and self._best > random.mean_return + random.standard_error
         return learned and self._left_at_best - self.budget.left >= patience
 

@@ -5,11 +5,12 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from numbers import Real
 from typing import Any
 
+from advisor.checks import whole_number
 from advisor.errors import InputError
-from advisor.trials.recipe import whole_number
 
 DEFAULT_SECONDS = 30.0
 _UNITS = {"ms": 1e-3, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -20,8 +21,10 @@ def parse_duration(duration: str | float) -> float:
     """Seconds, from a number or from text such as 30s, 5m or 1h30m."""
     text = str(duration).strip().lower()
     seconds = math.nan
-    if isinstance(duration, Real) or re.fullmatch(r"\d+\.?\d*", text):
-        seconds = float(duration)
+    if isinstance(duration, timedelta):
+        seconds = duration.total_seconds()
+    elif (isinstance(duration, Real) and not isinstance(duration, bool)) or re.fullmatch(r"\d+\.?\d*", text):
+        seconds = float(text)
     elif re.fullmatch(f"({_TERM})+", text):
         seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_TERM, text))
     if not 0 < seconds < math.inf:

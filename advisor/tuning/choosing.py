@@ -98,7 +98,9 @@ def conclude(arena: Arena, winner: Entry, policy: Policy, reserve: float) -> Out
     parts = _results(arena, [(job, arena.task, policy, seed, *limits, *last) for seed in seeds])
     final = reduce(add, (part.ours if compares else part for part in parts))
     budget.env_steps += final.steps
-    comparison = Comparison(final, reduce(add, (part.rule for part in parts))) if compares else None
+    comparison = None
+    if compares:
+        comparison = Comparison(*map(arena.goal.measured, (final, reduce(add, (part.rule for part in parts)))))
     return Outcome(winner, policy, final, arena.goal.measured(final), comparison)
 
 

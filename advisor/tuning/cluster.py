@@ -15,9 +15,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, InvalidStateError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import Any
 
 import cloudpickle
+lazy import distributed
+lazy from distributed import KilledWorker, Reschedule, get_worker
 
 from advisor.errors import InputError, ServerError
 from advisor.tuning.processes import Death, DeathError, Processes
@@ -30,10 +33,8 @@ _PATIENCE_SECONDS = 300.0  # with a cluster that has lost every worker
 
 class Cluster(Executor):
     def __init__(self, address: str) -> None:
-        try:
-            import distributed
-        except ImportError:
-            raise InputError('--scheduler needs Dask. Install it with: pip install "distributed"') from None
+        if not find_spec("distributed"):
+            raise InputError('--scheduler needs Dask. Install it with: pip install "distributed"')
         warnings.filterwarnings("ignore", "Sending large graph")  # a trial carries its weights
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # we report its errors, once
         self._address, self._search, self._version = address, uuid.uuid4().hex, importlib.metadata.version(_PACKAGE)
@@ -85,9 +86,9 @@ class Cluster(Executor):
     def _reaching(self, trouble: str) -> Iterator[None]:
         try:
             yield
-        except ValueError as error:
-            raise InputError(f"{self._address!r} is not an address such as tcp://head:8786: {error}") from None
-        except (OSError, ImportError, RuntimeError, AssertionError, KeyError):
+        except ValueError:
+            raise InputError(f"{self._address!r} is not an address such as tcp://head:8786.") from None
+        except OSError, ImportError, RuntimeError, AssertionError, KeyError:
             raise ServerError(f"The Dask scheduler at {self._address} {trouble}.") from None
 
     def _send(self, parcel: bytes, workers: list[str] | None) -> Future[Any]:
@@ -104,7 +105,6 @@ class Cluster(Executor):
         return future
 
     def _settle(self, future: Future[Any], relayed: Future[bytes]) -> None:
-        from distributed import KilledWorker
 
         with suppress(InvalidStateError):
             try:
@@ -154,7 +154,6 @@ _lock = threading.Lock()
 
 
 def _relay(search: str, version: str, parcel: bytes) -> bytes:
-    from distributed import Reschedule, get_worker
 
     with _lock:
         if search not in _leases:

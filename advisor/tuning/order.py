@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from advisor.checks import whole_number
 from advisor.errors import InputError
 from advisor.learners.interface import GAMMA
 from advisor.tasks.source import Source
 from advisor.trials.goals import DISCOUNTED, Goal
-from advisor.trials.recipe import whole_number
 from advisor.tuning.budget import Budget
 from advisor.tuning.space import SearchSpace
 

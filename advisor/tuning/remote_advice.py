@@ -6,6 +6,7 @@ from typing import Any
 
 import requests
 
+from advisor.credentials import with_quoted_password, without_secrets
 from advisor.errors import InputError, ServerError
 from advisor.tuning.advice import Ranking
 from advisor.tuning.space import SearchSpace
@@ -20,8 +21,11 @@ class RemoteAdviser:
     def __init__(self, url: str) -> None:
         """A server that cannot help is reported here, before the work."""
         if not str(url).lower().startswith(("http://", "https://")):
-            raise InputError(f"The server's address must be like http://127.0.0.1:8000, not {url!r}.")
-        self._url = url.rstrip("/")
+            raise InputError(
+                f"The server's address must be like http://127.0.0.1:8000, not {url.rpartition('@')[2]!r}."
+            )
+        self._address = with_quoted_password(url).rstrip("/")
+        self._url = without_secrets(self._address)
         if (theirs := self._ask("health", None, _CONNECT_SECONDS).get("version")) != VERSION:
             raise ServerError(f"The server at {self._url} runs rl-advisor {theirs}, and this is {VERSION}.")
 
@@ -32,19 +36,19 @@ class RemoteAdviser:
         answer = self._ask("v1/rankings", request, _ANSWER_SECONDS)
         try:
             return Ranking.from_data(answer)
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise ServerError(f"The server at {self._url} did not answer with a ranking.") from None
 
     def _ask(self, path: str, body: dict[str, Any] | None, seconds: float) -> dict[str, Any]:
         try:
             response = requests.request(
-                "POST" if body else "GET", f"{self._url}/{path}", json=body, timeout=(_CONNECT_SECONDS, seconds)
+                "POST" if body else "GET", f"{self._address}/{path}", json=body, timeout=(_CONNECT_SECONDS, seconds)
             )
             answer = dict(response.json())
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             raise ServerError(f"No `advisor serve` answers at {self._url}.") from None
         if response.status_code == 422:
-            raise InputError(answer.get("detail"))
+            raise InputError(str(answer.get("detail")))
         if not response.ok:
             raise ServerError(f"The server at {self._url} answered {response.status_code}: {answer.get('detail')}")
         return answer

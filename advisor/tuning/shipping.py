@@ -9,6 +9,7 @@ from typing import Any
 
 import cloudpickle
 
+from advisor.tasks.class_constants import class_constants
 from advisor.tasks.host import layers
 from advisor.tasks.own_code import own_files
 from advisor.tasks.probing import is_rebuilt_by_pickle
@@ -27,9 +28,10 @@ class Shipment:
     working_folder: Path = field(default_factory=Path.cwd)
 
     @classmethod
-    def of(cls, source: Source, with_files: bool) -> "Shipment":
+    def of(cls, source: Source, with_files: bool) -> Shipment:
         if source.is_instance and any(map(is_rebuilt_by_pickle, layers(source.target))):
             raise CannotShipError("a copy would lose any change made to it")
+        source = replace(source, class_constants=class_constants())
         found = own_files(source.target) | own_files(source.baseline) if with_files else {}
         try:
             pickled = cloudpickle.dumps(_renamed(source, Path("/")) if with_files else source)

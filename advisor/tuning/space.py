@@ -43,7 +43,7 @@ class SearchSpace:
             raise InputError(f"No one design has all of these parameters: {', '.join(self.params)}.")
         refusals = {pair: self._refusal(pair) for pair in pairs}
         if all(refusals.values()):
-            raise InputError(refusals[pairs[0]])
+            raise InputError(str(refusals[pairs[0]]))
         return [pair for pair in pairs if not refusals[pair]]
 
     def _refusal(self, pair: tuple[str, str]) -> str | None:

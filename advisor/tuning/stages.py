@@ -153,13 +153,13 @@ def _noise(leaders: list[Entry]) -> float:
 
 def _is_too_noisy(arena: Arena, leaders: list[Entry]) -> bool:
     """If so, a search would pick luck, and the steps do more good in training. Not so while nothing has learned."""
-    gain, noise = leaders[0].trial.merit - (arena.task.random_return or 0.0), _noise(leaders)
+    gain, noise = leaders[0].trial.merit - (arena.task.random_objective or 0.0), _noise(leaders)
     return 3 * noise < gain < noise / _MOST_NOISE
 
 
 def _time_to_learn(arena: Arena, entry: Entry) -> float:
     """What the trial had spent when it first made 95% of its later gain over random play. All, if it made none."""
-    curve, random = entry.trial.curve, arena.task.random_return
+    curve, random = entry.trial.curve, arena.task.random_objective
     level = statistics.median_high(point.mean_return for point in curve[len(curve) // 2 :]) if curve else -math.inf
     base = random if random is not None else curve[0].mean_return if curve else math.inf
     if level <= base:

@@ -11,9 +11,10 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from advisor import watchdog
-from advisor.errors import BrokenEnvironmentError
+from advisor.credentials import scrubbed
+from advisor.errors import BrokenEnvironmentError, InputError
 from advisor.tasks import simulator
-from advisor.tasks.randomness import globals_restored
+from advisor.tasks.randomness import globals_restored, spaces_seeded
 from advisor.tasks.source import Source
 from advisor.trials import acting
 from advisor.trials.design import Design
@@ -21,7 +22,7 @@ from advisor.trials.task import Bench
 from advisor.tuning.processes import post, scratch_folder
 from advisor.tuning.shipping import Shipment
 
-Job = Callable[..., Any]  # takes the Bench first
+type Job = Callable[..., Any]  # takes the Bench first
 
 
 class Workbench:
@@ -33,13 +34,16 @@ class Workbench:
 
     def run(self, source: Source, job: Job, arguments: tuple[Any, ...]) -> Any:
         try:
-            with watchdog.watching(source.step_timeout):
+            with watchdog.watching(source.step_timeout), spaces_seeded():
                 if self._bench is None or self._bench.source is not source:
                     self.close()
                     self._bench = Bench(source, self._post)
                 return job(self._bench, *arguments)
         except watchdog.HangError as error:
             raise BrokenEnvironmentError(str(error)) from None
+        except InputError as error:  # the environment's own words may quote its arguments
+            failure = type(error)(scrubbed(str(error), source.kwargs))
+        raise failure
 
     def close(self) -> None:
         bench, self._bench = self._bench, None

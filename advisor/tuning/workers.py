@@ -10,12 +10,12 @@ from typing import Any, Self
 
 from loky import cpu_count
 
+from advisor.checks import whole_number
 from advisor.errors import BrokenEnvironmentError, InputError
 from advisor.learners import LEARNERS
 from advisor.tasks.blame import is_ours
 from advisor.tasks.source import Source
 from advisor.trials.design import Design
-from advisor.trials.recipe import whole_number
 from advisor.tuning.cluster import Cluster
 from advisor.tuning.processes import Death, DeathError, Processes
 from advisor.tuning.shipping import CannotShipError, Shipment
@@ -27,7 +27,7 @@ class CrashError(BrokenEnvironmentError):
     """One job ended its process each time that it was tried. Others may still do well."""
 
 
-def hire(wanted: int | None, scheduler: str | None = None) -> "Workers":
+def hire(wanted: int | None, scheduler: str | None = None) -> Workers:
     """By default one for each core here, up to 8, or all that a cluster has."""
     count = None if wanted is None else whole_number("workers", wanted, 1)
     return Workers(count or min(cpu_count(), 8)) if scheduler is None else Workers(count, Cluster(scheduler))

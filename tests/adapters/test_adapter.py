@@ -6,7 +6,6 @@ from advisor import Design
 from advisor.adapters.adapter import perceive
 from advisor.adapters.decisions import MOST_GRID_ROWS, action_grid
 from advisor.adapters.scaling import track_moments
-from advisor.trials.policy import adapter_for
 from tests.support import Scripted, opened, play
 
 
@@ -15,7 +14,7 @@ def counter(**options):
 
 
 def test_history_is_the_last_observations_and_actions_newest_first():
-    adapter, _ = adapter_for(Design("sarsa", "linear", {"history": 3}), opened(counter())[1].interface)
+    adapter, _ = Design("sarsa", "linear", {"history": 3}).build_adapter(opened(counter())[1].interface)
     perceive(adapter, np.array([0.0]), None, True)
     assert adapter.inputs.tolist() == [-1, -1] * 3
     for observation, action in ((5.0, 1), (10.0, 0)):
@@ -48,7 +47,7 @@ def test_an_action_is_held_and_its_rewards_add_up():
 
 
 def test_running_scaling_follows_the_moments():
-    adapter, _ = adapter_for(Design("sarsa", "linear", {"scaling": "running"}), opened(counter())[1].interface)
+    adapter, _ = Design("sarsa", "linear", {"scaling": "running"}).build_adapter(opened(counter())[1].interface)
     for value in np.random.default_rng(0).normal(8, 4, (20_000, 1)):
         track_moments(adapter.observations, value)
     np.testing.assert_allclose([adapter.observations.centre[0], 1 / adapter.observations.gain[0]], [8, 4], rtol=0.02)

@@ -1,9 +1,11 @@
 """Files that earlier releases wrote. Add a folder for each new format, and never change one that is here."""
 
+import json
 import shutil
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 import pytest
 
 import advisor
@@ -13,7 +15,9 @@ from advisor.trials.recipe import read_recipe
 from knowledge_base import Records
 from tests.support import play
 
-FIRST = Path(__file__).with_name("format-1")
+STORED = Path(__file__).parents[1] / "stored"
+FIRST, POLICIES = STORED / "format-1", STORED / "policies"
+ACTIONS = json.loads((POLICIES / "actions.json").read_text())
 
 
 def test_the_policy_still_acts_as_it_did():
@@ -48,3 +52,22 @@ def test_a_design_that_is_cut_off_anywhere_is_refused_by_name():
         Path("cut.yaml").write_bytes(whole[:length])
         with pytest.raises(InputError, match=r"cut\.yaml"):
             read_recipe(Path("cut.yaml"))
+
+
+@pytest.mark.parametrize("name", ACTIONS)
+def test_each_kind_of_policy_acts_as_it_did_and_survives_saving(name):
+    advisor.load(POLICIES / f"{name}.npz").save("again.npz")
+    for path in (POLICIES / f"{name}.npz", "again.npz"):
+        policy, state = advisor.load(path).in_form(stochastic=False), None
+        for observation, mask, expected in ACTIONS[name]:
+            action, state = policy.predict(observation, state, action_masks=mask)
+            assert np.asarray(action).tolist() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ACTIONS)
+def test_each_kind_of_design_rebuilds_its_policy(name):
+    shutil.copy(POLICIES / "log.csv", "log.csv")
+    rebuilt, stored = advisor.train(POLICIES / f"{name}.yaml"), advisor.load(POLICIES / f"{name}.npz")
+    assert (rebuilt.design, rebuilt.stochastic) == (stored.design, stored.stochastic)
+    if name != "log":  # whose scales no longer come from the environment
+        np.testing.assert_allclose(rebuilt.actor.model.weights, stored.actor.model.weights, rtol=1e-2, atol=1e-3)

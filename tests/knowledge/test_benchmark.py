@@ -29,7 +29,7 @@ def benchmark(
 ):
     extent = module.Extent(seeds, effort, long_tasks, leader_seeds)
     with Workers(0) as workers:
-        return module.benchmark(workers, list(map(find, envs)), designs, Path("records"), extent, **options)
+        return module.run_benchmark(workers, list(map(find, envs)), designs, Path("records"), extent, **options)
 
 
 def kept(before, after):
@@ -97,3 +97,12 @@ def test_no_design_is_tuned_on_a_group_that_is_set_aside():
     shares = _share_out(_yardsticks(Records.read(SHIPPED)))
     assert shares.keys() == SEEDS.keys() and all(shares.values())
     assert {yardstick.group for share in shares.values() for yardstick in share}.isdisjoint(SET_ASIDE)
+
+
+def test_records_of_another_revision_do_not_count(caplog):
+    records, options = benchmark(["advisor/Cliff"]), {"steps": 5000}
+    shipped = advisor.recommend("advisor/Cliff", **options).to_data()
+    assert advisor.recommend("advisor/Cliff", knowledge="records", **options).to_data() != shipped
+    replace(records, designs=records.designs.assign(revision="0.1")).write(Path("records"))
+    assert advisor.recommend("advisor/Cliff", knowledge="records", **options).to_data() == shipped
+    assert "2 runs in records" in caplog.text

@@ -29,7 +29,7 @@ def searched(design, returns, stage="search", first=100, pruned=False, diverged=
 
 
 def result_of(design, records):
-    return Recommendation("task", *advised(), Recipe(design, seed=0), random_return=0.0, records=records)
+    return Recommendation("task", *advised(), Recipe(design, seed=0), random_objective=0.0, records=records)
 
 
 def test_a_setting_that_is_text_gets_no_axis():

@@ -66,7 +66,7 @@ def test_a_search_can_be_reviewed_in_its_report_and_in_mlflow(page):
     page.on("request", lambda request: asked.append(request.url))
     page.goto(report := Path("out/report.html").resolve().as_uri())
     assert [url for url in asked if not url.startswith("data:")] == [report]
-    assert page.inner_text("h1") == NAME and page.evaluate("window.ran") is None
+    assert page.inner_text("h1") == f"{NAME} (max_episode_steps=200)" and page.evaluate("window.ran") is None
     drawn = page.eval_on_selector_all("img", "all => all.filter(img => img.naturalWidth > 500).map(img => img.id)")
     assert set(drawn) == {f"plot-{name}" for name in PLOTS}
     assert_its_code_plays_an_episode(page.inner_text("pre"))
@@ -123,7 +123,7 @@ def test_the_ui_says_when_there_is_nothing_to_show():
 
 def test_a_notebook_gets_tables_and_plots_in_which_names_stay_text():
     result = advisor.autotune("advisor/PuddleWorld", steps=60_000, learner="actor-critic", workers=1, track=False)
-    result.env = NAME
+    result.label = NAME
     assert "<script>" not in (shown := result._repr_html_()) and "&lt;script&gt;" in shown
     assert b"Return still to come" in result.plots["policy"] and 'id="plot-race"' in shown
     assert "<td>controllability</td>" in result.profile._repr_html_()

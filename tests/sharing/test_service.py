@@ -17,6 +17,7 @@ from tests.support import command_json
 
 PROFILE = {"state_dimension": 2, "input_count": 2, "action_dimension": 1, "continuous_actions": 0}
 PROFILE |= {"action_values": 3, "action_bits": 1.6, "step_seconds": 1e-5}
+DEEP = "[" * 20_000 + "]" * 20_000
 ANY_JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=8),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner, max_size=3),
@@ -68,7 +69,14 @@ def test_a_search_gets_its_ranking_there_and_a_missing_server_is_named_before_th
     [
         (b"{", 422, "JSON"),
         (b"\xff\xfe\xfd", 400, "body"),
-        (b"[" * 30_000, 400, "body"),
+        (b"[" * 30_000, 422, "JSON"),
+        (b"[" * 30_000 + b"]" * 30_000, 422, "body"),
+        (json.dumps({"profile": PROFILE, "params": {"a": "?"}}).replace('"?"', DEEP).encode(), 422, "params"),
+        (
+            json.dumps({"profile": PROFILE | {"notes": {"a": "?"}}, "learners": ["x"]}).replace('"?"', DEEP).encode(),
+            422,
+            "x",
+        ),
         (b" " * (MOST_BYTES + 1), 413, "at most"),
         ({"profile": PROFILE, "version": "\ud800"}, 409, "runs rl-advisor"),
         ({"profile": PROFILE, "version": "99"}, 409, "99"),
@@ -77,9 +85,13 @@ def test_a_search_gets_its_ranking_there_and_a_missing_server_is_named_before_th
         ({"profile": PROFILE | {"action_values": 0}}, 422, "action"),
         ({"profile": PROFILE, "learners": ["sarza"]}, 422, "sarsa"),
         ({"profile": PROFILE, "params": {"alpha": "3..1"}}, 422, "empty"),
+        ({"profile": PROFILE, "params": {"net_arch": [10**400]}}, 422, "net_arch"),
+        ({"profile": PROFILE, "params": {"alpha": "1..1e999"}}, 422, "alpha"),
+        ({"profile": PROFILE, "params": {"net_arch": "1..2"}}, 422, "net_arch"),
+        ({"profile": PROFILE, "params": {"scaling": "1..2"}}, 422, "scaling"),
         ({"env": "evil.py:Env"}, 422, "profile"),
     ],
-    ids=range(12),
+    ids=range(19),
 )
 def test_a_bad_request_is_told_its_cause(url, body, status, cause):
     answer = post(url, body)

@@ -43,7 +43,7 @@ def test_a_design_typed_by_hand_reads_as_meant(content):
         (CLEAN.replace("alpha", "alhpa"), "'alhpa'. Did you mean alpha"),
         (CLEAN.replace("0.001", "0,001"), "alpha must be a number"),
         (CLEAN.replace("2000", "-5"), "steps=-5 is out of range"),
-        (CLEAN + "format: 2\n", "format 2"),
+        (CLEAN + "format: 99\n", "format 99"),
         (CLEAN + "scales: {low: 3}\n", "scales are damaged"),
         (CLEAN + "seed: !!python/object/apply:os.getcwd []\n", "not valid YAML"),
         ("", "learner and an approximator"),
@@ -100,9 +100,9 @@ def test_damaged_and_newer_policies_are_refused_by_name(policy):
         with pytest.raises(InputError, match=r"damaged\.npz"):
             advisor.load("damaged.npz")
     arrays = dict(np.load("policy.npz", allow_pickle=False))
-    header = json.loads(arrays["header"].tobytes()) | {"format": 2}
+    header = json.loads(arrays["header"].tobytes()) | {"format": 99}
     np.savez("newer.npz", **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
-    with pytest.raises(InputError, match="format 2"):
+    with pytest.raises(InputError, match="format 99"):
         advisor.load("newer.npz")
 
 

@@ -1,12 +1,16 @@
+from contextlib import suppress
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import advisor
 from advisor import Design, InputError
+from advisor.tasks.logs import read_log
 from tests.support import command, command_json, refusal
 
 DESIGN = Design("fitted-q", "trees", {"iterations": 5, "n_estimators": 2})
@@ -142,3 +146,69 @@ def test_a_fault_is_named_with_its_row(log, text, message):
     Path("log.csv").write_text(text(log))
     with pytest.raises(InputError, match=f"log.csv: .*{message}"):
         weights("log.csv", "CartPole")
+
+
+@pytest.mark.parametrize("prices", [(500, 1000, 2000, 5000), (0.99, 4.49, 19.99, 1234.56)])
+def test_the_policy_asks_for_the_best_logged_price(prices):
+    log = pd.DataFrame({"obs": 0, "action": prices, "reward": [0, 0, 10, -5], "next_obs": 0, "terminated": 1})
+    advisor.train(Design("value-iteration", "table"), transitions=log).save("policy.npz")
+    assert advisor.load("policy.npz").predict(0)[0] == [prices[2]]
+
+
+@pytest.mark.parametrize(
+    ("name", "design"),
+    [
+        ("Pendulum-v1", Design("fitted-q", "tiles", {"iterations": 5})),
+        ("Blackjack-v1", Design("fitted-q", "mlp", {"iterations": 2})),
+        ("FrozenLake-v1", Design("lspi", "linear")),
+        ("MountainCar-v0", DESIGN),
+    ],
+)
+def test_an_environment_changes_nothing_of_the_fit_and_every_action_was_logged(name, design):
+    log = random_log(name, 300)
+    alone, lent = (advisor.train(design, env, transitions=log) for env in (None, name))
+    np.testing.assert_array_equal(alone.actor.model.weights, lent.actor.model.weights)
+    for row in log.filter(regex="^obs").to_numpy()[:50]:
+        action = lent.predict(row)[0]
+        assert action == alone.predict(row)[0] and np.isin(action, log.filter(regex="^action")).all()
+    assert advisor.evaluate(lent, name, episodes=50).episodes == 50  # which meets states that the log lacks
+
+
+def test_named_columns_are_part_of_the_observation(log):
+    named = log.rename(columns=lambda name: name.replace("obs_3", "obs_speed")).assign(action_prob=0.5, state_name="a")
+    np.testing.assert_array_equal(weights(named), weights(log))
+    with pytest.raises(InputError, match="next_obs_speed is missing"):
+        weights(named.drop(columns="next_obs_speed"))
+
+
+@pytest.mark.parametrize("place", [0, 11])
+@pytest.mark.parametrize("rows", [(3, 4), (3, 90)])
+def test_a_stray_quote_is_named_and_a_note_of_two_lines_is_not(log, place, rows):
+    noted = log.copy()
+    noted.insert(place, "note", ["DITTO" if row in rows else "so, then,\nall is well" for row in range(len(log))])
+    Path("log.csv").write_text(csv(noted))
+    np.testing.assert_array_equal(weights("log.csv"), weights(log))
+    Path("log.csv").write_text(csv(noted.replace("so, then,\nall is well", "ok")).replace("DITTO", '"'))
+    with pytest.raises(InputError, match="row 5, a quote"):
+        weights("log.csv")
+
+
+@pytest.mark.parametrize("ending", ["gz", "bz2", "xz", "zip"])
+def test_a_compressed_log_that_is_cut_short_is_named(log, ending):
+    log.to_csv(path := Path(f"log.csv.{ending}"), index=False)
+    np.testing.assert_array_equal(weights(path), weights(log))
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(InputError, match="cut short"):
+        weights(path)
+
+
+@given(st.data())
+def test_any_bytes_in_a_log_are_read_or_refused(log, data):
+    whole = csv(log[:6].round(2)).encode()
+    at, signs = (
+        data.draw(st.integers(0, len(whole))),
+        st.sampled_from([b'"', b",", b"\n", b"\0", b"e999", b"[", b"\xff"]),
+    )
+    Path("log.csv").write_bytes(whole[:at] + data.draw(signs | st.binary(max_size=3)) + whole[at:])
+    with suppress(InputError):
+        assert len(read_log("log.csv", None).rewards) == 6

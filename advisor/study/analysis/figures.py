@@ -12,7 +12,7 @@ from advisor.learners import LEARNERS
 from advisor.reporting.drawing import COLOURS, log_axis
 from advisor.study.analysis.statistics import Comparison, Estimate
 
-Curves = dict[str, dict[float, Estimate]]
+type Curves = dict[str, dict[float, Estimate]]
 _WIDTH = 9.0
 
 

@@ -23,11 +23,11 @@ class Estimate(NamedTuple):
         return "{} ({} to {})".format(*(format(number, "z" + self.form) for number in self[:3]))
 
     @property
-    def percent(self) -> "Estimate":
+    def percent(self) -> Estimate:
         return self._replace(form=".0%")
 
     @property
-    def precise(self) -> "Estimate":
+    def precise(self) -> Estimate:
         return self._replace(form=".1%")
 
 
@@ -55,7 +55,7 @@ class Comparison:
     statistic: Callable[[Array], Array] = interquartile_mean
 
     @classmethod
-    def of(cls, runs: pd.DataFrame, column: str = "score", by: str = "arm") -> "Comparison":
+    def of(cls, runs: pd.DataFrame, column: str = "score", by: str = "arm") -> Comparison:
         """A rate takes the plain mean: most families may have none of a rare event."""
         table = runs.groupby(["family", by], observed=True)[column].mean().unstack()
         return cls(table, mean if runs[column].dtype == bool else interquartile_mean)
@@ -69,7 +69,7 @@ class Comparison:
         ours, theirs = self.table[[arm, over]].dropna().to_numpy().T
         return bootstrap(len(ours), lambda rows: self.statistic(ours[rows]) - self.statistic(theirs[rows]))
 
-    def among(self, families: "pd.Series[bool]") -> "Comparison":
+    def among(self, families: pd.Series[bool]) -> Comparison:
         return replace(self, table=self.table[families[self.table.index]])
 
 

@@ -1,0 +1,41 @@
+# A design from rl-advisor. Its last key is `format`.
+learner: dyna-q
+approximator: table
+params:
+  alpha: 0.2
+  planning_steps: 10
+  epsilon: 0.1
+  exploration: epsilon-greedy
+  temperature: 0.2
+  optimism: 5.0
+  bonus: 1.0
+  entropy_weight: 0.3
+  control_weight: 0.3
+  gamma: 0.9
+  step_size: constant
+  decay_steps: 50000.0
+  decay_visits: 100.0
+  buffer_size: 1000000
+  action_grid: 3
+  scaling: range
+  reward_scaling: fixed
+  history: 1
+  action_repeat: 1
+env: FrozenLake-v1
+env_kwargs: {}
+max_episode_steps: 100
+seed: 0
+steps: 1200
+planned_steps: 1200
+checkpoints: []
+scales:
+  low: [0.0]
+  high: [15.0]
+  bounded: [true]
+  levels: [16]
+  mean: [2.647887323943662]
+  deviation: [3.310668166037479]
+  unused: []
+  reward: 0.09128709291752768
+stochastic: false
+format: 1

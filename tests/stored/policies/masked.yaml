@@ -1,0 +1,41 @@
+# A design from rl-advisor. Its last key is `format`.
+learner: q-learning
+approximator: table
+params:
+  alpha: 0.2
+  lambda: 0.8
+  epsilon: 0.05
+  exploration: epsilon-greedy
+  temperature: 0.2
+  optimism: 5.0
+  bonus: 1.0
+  entropy_weight: 0.3
+  control_weight: 0.3
+  gamma: 0.99
+  trace: auto
+  step_size: constant
+  decay_steps: 50000.0
+  decay_visits: 100.0
+  action_grid: 3
+  scaling: range
+  reward_scaling: fixed
+  history: 1
+  action_repeat: 1
+env: Taxi-v4
+env_kwargs: {}
+max_episode_steps: 200
+seed: 0
+steps: 20000
+planned_steps: 20000
+checkpoints: []
+scales:
+  low: [0.0]
+  high: [499.0]
+  bounded: [true]
+  levels: [500]
+  mean: [239.92839383391347]
+  deviation: [132.45359974679315]
+  unused: []
+  reward: 1.1827933040053957
+stochastic: false
+format: 1
