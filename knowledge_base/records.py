@@ -117,6 +117,7 @@ def _read_table(path: Path, name: str) -> pd.DataFrame:
     if missing := set(_COLUMNS[name]) - set(table.columns):
         raise KnowledgeError(f"{path} is damaged: it lacks {', '.join(sorted(missing))}.")
     table = table.assign(**{column: value for column, value in _DEFAULTS.get(name, {}).items() if column not in table})
+    table = table.fillna(_DEFAULTS[name])
     for column in table if len(table) else ():
         if not _is_sound(name, str(column), table[column]):
             raise KnowledgeError(f"{path} is damaged: its column {column} holds a value that it cannot have.")

@@ -38,7 +38,7 @@ def trained(design, env, steps, seed=0, **options):
 
 
 def outputs_at(policy, observation):
-    policy.predict(observation)
+    policy.predict(observation, action_masks=np.ones(policy.actor.adapter.decoder.levels.sum()))
     return policy.actor.outputs.copy()
 
 
