@@ -7,9 +7,9 @@ lazy from advisor.api.advising import autotune, recommend
 lazy from advisor.api.estimating import estimate_values
 lazy from advisor.api.exporting import export
 lazy from advisor.api.training import evaluate, probe, run_trial, train
+lazy from advisor.designs.design import Design
+lazy from advisor.policies.policy import Policy, load
 lazy from advisor.reporting.recommendation import Recommendation
-lazy from advisor.trials.design import Design
-lazy from advisor.trials.policy import Policy, load
 
 __all__ = [
     "BrokenEnvironmentError",

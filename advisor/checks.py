@@ -1,13 +1,14 @@
-"""Arguments of the wrong type, refused where they come in."""
+"""Values of the wrong type, from a user or from a file, refused where they come in."""
 
-import inspect
 import os
-from collections.abc import Callable, Mapping, Sequence
-from functools import wraps
+from collections.abc import Mapping, Sequence
+from dataclasses import is_dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, TypeAliasType, get_args, get_origin, get_type_hints
 
-import numpy as np
+lazy import numpy as np
 
 from advisor.credentials import without_secrets
 from advisor.errors import InputError
@@ -60,31 +61,26 @@ def _wrong(name: str, expected: str, value: Any) -> InputError:
     return InputError(f"{name} must be {expected}, not {without_secrets(value)!r:.80}.")
 
 
-def _at_least(least: int) -> Callable[[str, Any], int]:
-    return lambda name, value: whole_number(name, value, least)
+def typed(data: Any, kind: Any) -> Any:
+    """JSON as the annotated type. Raises TypeError, or one like it, if it has another."""
+    origin, members = get_origin(kind), get_args(kind)
+    if isinstance(kind, TypeAliasType):
+        return typed(data, kind.__value__)
+    if origin is UnionType:
+        return None if data is None else typed(data, members[0])
+    if hasattr(kind, "from_data"):
+        return kind.from_data(data)
+    if is_dataclass(kind) or hasattr(kind, "_fields"):
+        hints = _hints(kind)
+        named = data if is_dataclass(kind) else dict(zip(hints, data, strict=True))
+        return kind(**{name: typed(value, hints[name]) for name, value in named.items()})
+    if origin in (list, tuple) and isinstance(data, list):
+        return origin(typed(member, members[0]) for member in data)
+    if type(data) is (origin or kind) or (kind is float and type(data) is int and abs(data) < 1e300):
+        return data
+    raise TypeError(data)
 
 
-_BY_NAME: dict[str, Callable[[str, Any], Any]] = {
-    **dict.fromkeys(("env_kwargs", "params"), as_mapping),
-    **dict.fromkeys(("out", "knowledge"), as_path),
-    **dict.fromkeys(("server", "scheduler", "objective", "method", "to"), as_text),
-    **dict.fromkeys(("resume", "track"), as_flag),
-    **dict.fromkeys(("steps", "episodes", "workers", "max_episode_steps", "online_steps"), _at_least(1)),
-    "learner": as_names,
-    "seed": _at_least(0),
-    "step_timeout": as_seconds,
-}
-
-
-def checked[**P, R](function: Callable[P, R]) -> Callable[P, R]:
-    """An argument means the same in every public function, so its name decides its check."""
-    parameters = inspect.signature(function).parameters
-
-    @wraps(function)
-    def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        for name, value in kwargs.items():
-            if name in _BY_NAME and name in parameters and not (value is None and parameters[name].default is None):
-                kwargs[name] = _BY_NAME[name](name, value)
-        return function(*args, **kwargs)
-
-    return call
+@cache
+def _hints(kind: Any) -> dict[str, Any]:
+    return get_type_hints(kind)

@@ -48,6 +48,13 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             draft.unlink(missing_ok=True)
 
 
+def append_lines(path: Path, lines: list[str]) -> None:
+    with writing(path), path.open("a", encoding="utf-8") as file:
+        file.write("".join(f"{line}\n" for line in lines))
+        file.flush()
+        os.fsync(file.fileno())
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     try:
@@ -140,7 +147,7 @@ class ArrayFile:
             return np.lib.format.read_array(file, allow_pickle=False)
 
 
-def write_arrays(path: Path, header: Any, arrays: dict[str, Any], compressed: bool) -> None:
+def write_arrays(path: Path, header: Any, arrays: dict[str, Any], *, compressed: bool) -> None:
     with replacing(path) as file:
         save = np.savez_compressed if compressed else np.savez
         save(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)

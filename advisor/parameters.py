@@ -10,6 +10,13 @@ from advisor.errors import InputError, unknown
 
 type Params = dict[str, Any] | frozendict[str, Any]
 
+# The parameters that play each part, in one learner or another.
+ROLES = {
+    "α, the step size": ("actor_alpha", "alpha", "learning_rate"),
+    "λ, how far back credit goes": ("lambda", "gae_lambda"),
+    "ε, how much it explores": ("epsilon", "exploration_final_eps", "ent_coef", "temperature", "bonus", "optimism"),
+}
+
 
 @dataclass(frozen=True)
 class Span:

@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import MISSING, fields
 from typing import Annotated, Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Response
+from fastapi import Request as HttpRequest
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
@@ -15,7 +16,7 @@ from advisor.errors import InputError
 from advisor.tuning.advice import LocalAdviser
 from advisor.tuning.budget import DEFAULT_SECONDS
 from advisor.tuning.remote_advice import VERSION
-from advisor.tuning.space import SearchSpace
+from advisor.tuning.request import Request
 from knowledge_base import Neighbour, Run
 from metafeatures import FEATURES, Profile
 
@@ -99,7 +100,7 @@ def build_app(adviser: LocalAdviser) -> FastAPI:
         _require_sense(profile)
         seconds = asked.seconds or (math.inf if asked.steps else DEFAULT_SECONDS)
         cost = profile.step_seconds if asked.step_seconds is None else asked.step_seconds
-        space = SearchSpace(asked.learners, asked.approximators, asked.params)
+        space = Request(learner=asked.learners, approximator=asked.approximators, params=asked.params).space
         return adviser.rank(profile, space, Run(asked.steps or math.inf, seconds, cost)).to_data()
 
     @app.get("/v1/catalogue")
@@ -122,7 +123,7 @@ def _require_sense(profile: Profile) -> None:
         raise InputError("The profile's action_dimension, continuous_actions, action_values and action_bits disagree.")
 
 
-async def _limit_size(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+async def _limit_size(request: HttpRequest, answer: Callable[[HttpRequest], Awaitable[Response]]) -> Response:
     if "transfer-encoding" in request.headers:
         return _refuse(411, "A request must state its Content-Length.")
     if float(request.headers.get("content-length", 0)) > MOST_BYTES:
@@ -130,7 +131,7 @@ async def _limit_size(request: Request, answer: Callable[[Request], Awaitable[Re
     return await answer(request)
 
 
-def _refuse_malformed(request: Request, error: RequestValidationError) -> Response:
+def _refuse_malformed(request: HttpRequest, error: RequestValidationError) -> Response:
     if "json" not in request.headers.get("content-type", "json"):
         return _refuse(422, "The body must be JSON, sent with Content-Type: application/json.")
     return _refuse(422, "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5]))

@@ -18,11 +18,12 @@ from threadpoolctl import threadpool_limits
 
 import advisor
 from advisor import Design
+from advisor.envs.spec import find
+from advisor.evaluation.scoring import score
 from advisor.study.tasks import VARIANTS, task_name
-from advisor.tasks.source import find
-from advisor.trials.scoring import score
-from advisor.trials.task import Bench, survey
-from advisor.trials.trial import Trial
+from advisor.tasks.handle import EnvHandle
+from advisor.tasks.survey import survey
+from advisor.training.trial import Trial
 from metafeatures import Allowance
 
 FITS = {"iterations": 10}
@@ -110,13 +111,14 @@ def acting():
 
 def returns_on(source, designs, steps, seeds):
     """For each design that the task supports, its mean return on each seed. A diverged run gets random play's."""
-    bench = Bench(source)
-    task, found = survey(bench, 0, thorough=False), {}
+    handle = EnvHandle(source)
+    task, found = survey(handle, 0, thorough=False), {}
     for number, design in enumerate(Design(*design) for design in designs):
         for seed in range(seeds if not design.objection(task.profile, steps) else 0):
             trial = Trial(design, seed, steps)
-            trial.train(bench, task, Allowance(steps))
-            played = None if trial.diverged else score(bench, task, trial.policy(task), 1, 100, 15_000, real=False)
+            trial.train(handle, task, Allowance(steps))
+            episodes = 1, range(100), Allowance(15_000)
+            played = None if trial.diverged else score(handle, task, trial.policy(task), *episodes, real=False)
             found.setdefault(number, []).append(played.mean_return if played else task.random_return)
     return found, task.random_return
 

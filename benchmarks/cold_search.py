@@ -17,35 +17,43 @@ from tuning import tuned
 
 import advisor
 from advisor.api import searching
+from advisor.designs.design import Design, all_pairs
+from advisor.envs.spec import find
 from advisor.study.runs import can_run
 from advisor.study.tasks import VARIANTS
 from advisor.suite.families import FAMILIES
-from advisor.tasks.source import find
-from advisor.trials.design import Design, all_pairs
-from advisor.trials.task import Bench, survey
-from advisor.trials.trial import Trial
+from advisor.tasks.handle import EnvHandle
+from advisor.tasks.survey import survey
+from advisor.training.trial import Trial
 from advisor.tuning.advice import LocalAdviser
-from advisor.tuning.budget import Budget
+from advisor.tuning.sampling import new_study, suggest
 from advisor.tuning.space import SearchSpace
-from advisor.tuning.stint import run_stint
-from advisor.tuning.surroundings import new_study, suggest
 from knowledge_base import SHIPPED, Ranker, Records
 from metafeatures import Allowance
 
 TRIALS, SEARCHING = 40, 0.7
 
 
-def cold(source, _group, seconds):
-    bench, study, trials = Bench(source), new_study(0), []
-    task = survey(bench, 0, thorough=False)
+def cold(name, options, _group, seconds):
+    handle, study, trials = EnvHandle(find(name, options)), new_study(0), []
+    task = survey(handle, 0, thorough=False)
     able = [design for design in (Design(*pair) for pair in all_pairs()) if can_run(design, task.profile)]
     for design in able:
         design.compile()
     budget, each = Allowance(seconds=seconds), seconds * SEARCHING / TRIALS
 
-    def stint(trial, length, legs):
-        steps = max(1.5 * task.horizon, 10_000)
-        return max(run_stint(bench, task, trial, Allowance(seconds=length), legs, 0.15, steps, 1).merit, -1e300)
+    def train(trial, length, points):
+        for _ in range(points):
+            trial.train(handle, task, Allowance(seconds=0.85 * length / points), to_episode_end=True)
+            if trial.diverged:
+                break
+            validation = Allowance(max(1.5 * task.horizon, 10_000), 0.4 * length / points)
+            trial.validate(handle, task, trial.policy(task), 1, 20_000, validation)
+        trial.pause(handle)
+        return score(trial)
+
+    def score(trial):
+        return max(trial.goal.score_of(trial.curve), -1e300)
 
     def objective(asked):
         learner = asked.suggest_categorical("learner", sorted({design.learner for design in able}))
@@ -56,29 +64,29 @@ def cold(source, _group, seconds):
         if not can_run(design := start.with_params(params), task.profile):
             raise optuna.TrialPruned
         trials.append(trial := Trial(design, asked.number, 2**17))
-        asked.report(stint(trial, 0.4 * each, 1), 0)
+        asked.report(train(trial, 0.4 * each, 1), 0)
         if asked.should_prune() or trial.diverged:
             raise optuna.TrialPruned
-        return stint(trial, 0.6 * each, 2)
+        return train(trial, 0.6 * each, 2)
 
     study.optimize(objective, timeout=seconds * SEARCHING)
-    stint(best := max(trials, key=lambda trial: trial.merit), budget.seconds_left, 10)
+    train(best := max(trials, key=score), budget.seconds_left, 10)
     return best.best
 
 
-def advised(source, group, seconds, by_kind=False):
+def advised(name, options, group, seconds, by_kind=False):
     adviser = LocalAdviser(Records.read(SHIPPED).without(group))
     if by_kind:
         adviser.ranker = Ranker(adviser.ranker.records, ByKind)
     with patch.object(searching, "local_adviser", lambda _: adviser):
-        return tuned(source, Budget(seconds)).policy
+        return tuned(name, env_kwargs=options, budget=seconds).policy
 
 
 def gain(family, search, *arguments):
     name, options = f"advisor/{family}", VARIANTS[family][len(VARIANTS[family]) // 2]
     with threadpool_limits(1):
-        policy = search(find(name, options), FAMILIES[family].group, *arguments)
-    random = np.mean(survey(Bench(find(name, options)), 0, thorough=False).random_returns)
+        policy = search(name, options, FAMILIES[family].group, *arguments)
+    random = np.mean(survey(EnvHandle(find(name, options)), 0, thorough=False).random_returns)
     return advisor.evaluate(policy, name, env_kwargs=options, episodes=500, seed=10**6).mean_return - random
 
 

@@ -11,12 +11,12 @@ def table_value(env, policy, limit):
     """By backward induction on `P`, for a greedy policy without memory. Without a policy, the optimum."""
     core, values = env.unwrapped, np.zeros(env.observation_space.n)
     outcomes = [(s, a, *outcome) for s, row in core.P.items() for a, listed in row.items() for outcome in listed]
-    here, taken, chances, ahead, rewards, ends = np.array(outcomes, float).T
+    here, taken, probabilities, ahead, rewards, ends = np.array(outcomes, float).T
     pairs, states = (here * env.action_space.n + taken).astype(int), np.arange(len(values))
     masks = [core.action_mask(state) for state in states] if hasattr(core, "action_mask") else None
     actions = policy.predict(states, action_masks=masks)[0] if policy else None
     for _ in range(limit):
-        returns = chances * (rewards + (1 - ends) * values[ahead.astype(int)])
+        returns = probabilities * (rewards + (1 - ends) * values[ahead.astype(int)])
         table = np.bincount(pairs, returns, len(values) * env.action_space.n).reshape(len(values), -1)
         values = table[states, actions] if policy else table.max(axis=1)
     return float(values @ getattr(core, "initial_state_distrib", states == 0))

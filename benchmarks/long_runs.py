@@ -8,23 +8,26 @@ import os
 import random
 import sys
 import tempfile
-import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
-import numpy as np
 import psutil
 
 import advisor
-from advisor.tuning import arena, cluster, stages
-from advisor.tuning.stint import run_stint
-from metafeatures import Allowance
+from advisor.api import searching
+from advisor.execution import cluster
+from advisor.training.intervals import train_interval
+from advisor.tuning import runner
+from advisor.tuning.rules import Rules
+from advisor.tuning.state import State
 from tests.processes import assert_whole, dask_scheduler, finish, kill_coordinator, logged, serving, start, until
 
-LANES = 200
+WORKERS = 200
 KILLED_SEARCH = "recommend", "--env", "advisor/PuddleWorld", "--budget", "30s", "--workers", 2, "--out", "out"
 
 
@@ -75,62 +78,37 @@ def flat(minutes=30):
     print(f"{result['seconds']:.0f} s; the folder ends at {folder_bytes() / 1e6:.1f} MB")
 
 
-def sleeping_stint(bench, task, trial, allowance, *_):
+def sleeping_interval(handle, task, checkpoint, interval):
     """A few real steps, so that real weights travel."""
-    run_stint(bench, task, trial, Allowance(500), 1, 0.5, 250, 0)
-    trial.curve[-1:] = [point._replace(mean_return=random.random()) for point in trial.curve[-1:]]
-    time.sleep(max(0, allowance.seconds_left))
-    return trial
+    end = time.monotonic() + interval.seconds
+    few = interval._replace(steps=500, points=1, validation_share=0.5, validation_steps=250)
+    report = train_interval(handle, task, checkpoint, few)
+    points = [point._replace(mean_return=random.random()) for point in report.measurements.points]
+    time.sleep(max(0, end - time.monotonic()))
+    return report._replace(measurements=replace(report.measurements, points=points))
 
 
 def ceiling(*lengths, seconds=75):
-    options = (
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--no-nanny",
-        "--nthreads",
-        LANES,
-    )
-    search = stages.search
-
-    def timed_search(arena, study, space, starts, _amount, each):
-        """Counts from when the first trials have ended until the last begins."""
-        counts = []
-
-        def count_now():
-            trials = list(arena.entries.values())
-            counts.append([time.monotonic(), time.process_time(), len(trials), sum(entry.spent for entry in trials)])
-
-        for delay in (1.5 * each + 3, seconds - each):
-            threading.Timer(delay, count_now).start()
-        search(arena, study, space, starts, seconds, each)
-        took, cpu, trials, spent = np.subtract(counts[1], counts[0])
-        print(
-            f"trials of {spent / trials:.1f} s on average, with pruning: {trials / took:.1f} a second; "
-            f"{cpu / trials * 1e3:.0f} ms of CPU each; workers {spent / took / LANES:.0%} busy"
-        )
-        arena.stopped_early, arena.budget.total = "measured", 1.0
-
-    with dask_scheduler(Path.cwd()) as (_, address), serving("dask", "worker", address, *options):
+    local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--no-nanny"
+    with dask_scheduler(Path.cwd()) as (_, address), serving("dask", "worker", address, *local, "--nthreads", WORKERS):
         time.sleep(5)
         for each in map(float, lengths or (15, 4)):
+            rules = Rules(race_share=0.03, search_share=0.8, most_search_trials=round(seconds / each), most_noise=1e9)
             with (
                 patch.object(cluster, "_relay", lambda _search, _version, parcel: cluster._unpack_and_run(parcel)),
-                patch.object(arena, "run_stint", sleeping_stint),
-                patch.multiple(
-                    stages, search=timed_search, _RACE=0.03, _search_trial=lambda *_, each=each: (each, True)
-                ),
+                patch.object(runner, "train_interval", sleeping_interval),
+                patch.object(searching, "State", partial(State, rules=rules)),
             ):
-                began = time.monotonic()
-                advisor.autotune(
-                    "MountainCar", budget=2 * seconds, learner="sarsa", scheduler=address, out=f"out-{each}"
-                )
-                print(
-                    f"  {time.monotonic() - began - seconds:.0f} s outside that stage, to the last upload", flush=True
-                )
+                options = {"learner": "sarsa", "scheduler": address, "out": f"out-{each}"}
+                result = advisor.autotune("MountainCar", budget=seconds / 0.75, **options)
+            searched = [record["accounts"] for record in result.records if record["stage"] == "search"]
+            spent, ends = sum(each["spent"] for each in searched), [each["search_spent"][0] for each in searched]
+            took = max(ends) - min(each["search_spent"][0] - each["spent"] for each in searched)
+            print(
+                f"trials of {spent / len(searched):.1f} s on average, with pruning: "
+                f"{len(searched) / took:.1f} a second; workers {spent / took / WORKERS:.0%} busy",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

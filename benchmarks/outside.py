@@ -92,9 +92,7 @@ def sb3(name, seed, algorithm):
 
 def rivals(name):
     actions = getattr(outside_envs, name)().action_space
-    algorithms = (
-        ["PPO"] + ["DQN"] * isinstance(actions, gym.spaces.Discrete) + ["SAC"] * isinstance(actions, gym.spaces.Box)
-    )
+    algorithms = ["PPO", *{gym.spaces.Discrete: ["DQN"], gym.spaces.Box: ["SAC"]}.get(type(actions), [])]
     return {"own ppo": (own_ppo,), **{f"sb3 {each}": (sb3, each) for each in algorithms}}
 
 

@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 from advisor.approximators import LISTED
+from advisor.designs.design import approximators_of
 from advisor.learners import LEARNERS
-from advisor.trials.design import approximators_of
 
 ADVISOR = Path(sys.executable).with_name("advisor")
 

@@ -18,9 +18,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import advisor
 from advisor import Design
-from advisor.tasks.source import find
-from advisor.trials.task import Bench, survey
-from advisor.trials.trial import Trial
+from advisor.envs.spec import find
+from advisor.tasks.handle import EnvHandle
+from advisor.tasks.survey import survey
+from advisor.training.trial import Trial
 from metafeatures import Allowance
 
 WIDE, WIDE_CONTINUOUS = f"{HERE}/envs.py:Wide", f"{HERE}/envs.py:wide_continuous"
@@ -56,12 +57,12 @@ def rows():
 
 def our_rate(design, env, steps, limit=None):
     """The median of three seeds, with the last one's task and agent."""
-    bench = Bench(find(env, max_episode_steps=limit))
-    task, rates = survey(bench, 0, thorough=False), []
+    handle = EnvHandle(find(env, max_episode_steps=limit))
+    task, rates = survey(handle, 0, thorough=False), []
     design.compile()
     for seed in range(3):
         trial = Trial(design, seed, steps)
-        trial.train(bench, task, Allowance(steps))
+        trial.train(handle, task, Allowance(steps))
         rates.append(trial.steps / trial.train_seconds)
     return np.median(rates), task, trial.learning[1]
 
@@ -145,7 +146,8 @@ def main(words):
         if design.approximator == "mlp":
             share = rate * flops_per_step(design, agent) / sgemm_flops()
             figures.append(
-                f"{share:.0%} of sgemm" + f" ({share / (1 - env_share):.0%} outside the environment)" * bool(env_share)
+                f"{share:.0%} of sgemm"
+                + (f" ({share / (1 - env_share):.0%} outside the environment)" if env_share else "")
             )
         for arguments in [] if "alone" in words else peers:
             theirs = run_peer(arguments)["steps_per_second"]

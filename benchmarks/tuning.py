@@ -8,6 +8,7 @@ workers: steps by two against one. memory: the coordinator's over 5,000 trials.
 
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from unittest.mock import patch
 
 import gymnasium as gym
@@ -16,15 +17,16 @@ import psutil
 from exact import has_exact_value, table_value
 
 import advisor
-from advisor.api import advising, searching
+from advisor.api import searching
+from advisor.envs.spec import find
+from advisor.execution.workers import Workers
 from advisor.suite.families import FAMILIES
-from advisor.tasks.source import find
-from advisor.trials.task import Bench, survey
-from advisor.tuning import search, stages
+from advisor.tasks.handle import EnvHandle
+from advisor.tasks.survey import survey
 from advisor.tuning.advice import LocalAdviser
-from advisor.tuning.budget import Budget
-from advisor.tuning.order import Order
-from advisor.tuning.workers import Workers
+from advisor.tuning.request import Request
+from advisor.tuning.rules import Rules
+from advisor.tuning.state import State
 from knowledge_base import SHIPPED, Records
 
 SAMPLE = [  # hard ones: on easy tasks every variant reaches the top
@@ -41,27 +43,28 @@ SAMPLE = [  # hard ones: on easy tasks every variant reaches the top
 ]
 QUICK = ["PuddleWorld", "MountainCar", "CartPole", "Acrobot", "Pendulum", "Steering", "Pricing", "QueueAdmission"]
 WITHOUT = {
-    "nothing": {"_PLAYOFF": stages._PLAYOFF},
-    "the race": {"entrants": lambda _arena, ranking, _space: ranking[:2]},
-    "the search": {"_FEWEST_SEARCH_TRIALS": np.inf},
-    "fresh seeds": {"_enter_finalists": lambda *_: []},
-    "the playoff": {"_PLAYOFF": 0.0},
+    "nothing": Rules(),
+    "the race": Rules(candidates=2),
+    "the search": Rules(fewest_search_trials=10**9),
+    "fresh seeds": Rules(finalists=1),
+    "the selection": Rules(selection_share=0.0, compared_policies=1),
 }
 
 
-def tuned(source, budget, seed=0, **restrictions):
+def tuned(env, rules=WITHOUT["nothing"], announce=lambda *_: None, **arguments):
     """With one worker, in this process."""
-    space = advising.search_space(*(restrictions.get(key) for key in ("learner", "approximator", "params")))
-    with Workers(0) as workers:
-        return searching.tune(workers, Order(source, budget, space, seed=seed))
+    with Workers(0) as workers, patch.object(searching, "State", partial(State, rules=rules)):
+        return searching.tune(workers, Request(env=env, **arguments), announce=announce)
 
 
 def gain(family, options, seed, seconds, without="nothing", pair=(None, None)):
     """The ranking has no record of the family's group."""
     adviser, name = LocalAdviser(Records.read(SHIPPED).without(FAMILIES[family].group)), f"advisor/{family}"
-    random = np.mean(survey(Bench(find(name, options)), 0, thorough=False).random_returns)
-    with patch.multiple(stages, **WITHOUT[without]), patch.object(searching, "local_adviser", lambda _: adviser):
-        result = tuned(find(name, options), Budget(seconds), seed, learner=pair[0], approximator=pair[1])
+    random = np.mean(survey(EnvHandle(find(name, options)), 0, thorough=False).random_returns)
+    with patch.object(searching, "local_adviser", lambda _: adviser):
+        result = tuned(
+            name, WITHOUT[without], env_kwargs=options, budget=seconds, seed=seed, learner=pair[0], approximator=pair[1]
+        )
     return advisor.evaluate(result.policy, name, env_kwargs=options, episodes=300, seed=10**6).mean_return - random
 
 
@@ -92,7 +95,7 @@ def by_budget(*seconds):
 
 
 def covers(name, seed):
-    result = tuned(find(name), Budget(steps=40_000), seed, approximator="table")
+    result = tuned(name, steps=40_000, seed=seed, approximator="table")
     if not has_exact_value(result.policy) or not result.ci95:
         return None
     env = gym.make(name)
@@ -140,14 +143,16 @@ def workers():
 
 
 def memory(trials=5000):
-    def long_search(arena, study, space, survivors, _amount, each):
-        for part in range(1, 6):
-            search.search(arena, study, space, survivors, 1e8, each, most_trials=int(trials) * part // 5)
-            print(f"{len(arena.entries):,} trials: {psutil.Process().memory_info().rss / 1e6:.0f} MB", flush=True)
-        arena.stopped_early = "measured"
+    """Short trials of the online objective, whose search has a set number of them."""
+    rules, shares = Rules(online_trials=int(trials)), [0.2, 0.4, 0.6]
 
-    with patch.multiple(stages, search=long_search, _RACE=1e-4, _search_trial=lambda *_: (3000, True)):
-        tuned(find("MountainCar"), Budget(steps=10**9), learner="sarsa", approximator="tiles")
+    def announce(_stage, share):
+        if shares and share > shares[0]:
+            print(f"{shares.pop(0):.0%} of the budget: {psutil.Process().memory_info().rss / 1e6:.0f} MB", flush=True)
+
+    fixed = {"learner": "sarsa", "approximator": "tiles", "objective": "online", "online_steps": 3000}
+    result = tuned("MountainCar", rules, announce, steps=6000 * int(trials), **fixed)
+    print(f"{len(result.records):,} trials: {psutil.Process().memory_info().rss / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":

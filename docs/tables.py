@@ -4,16 +4,16 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from advisor.adapters import adapter
 from advisor.approximators import APPROXIMATORS, LISTED
+from advisor.designs.design import approximators_of, of_kind
 from advisor.learners import LEARNERS
-from advisor.learners.batch import COLLECTING
+from advisor.learners.batch.collecting import COLLECTING
 from advisor.learners.exploration import EXPLORING, STRATEGIES
+from advisor.learners.incremental.step_sizes import ALL_SCHEDULES
 from advisor.learners.interface import GAMMA
-from advisor.learners.step_sizes import ALL_SCHEDULES
+from advisor.preprocessing import adapter
 from advisor.study.tasks import VARIANTS
 from advisor.suite.families import BENCHMARKS, EXAMPLES
-from advisor.trials.design import approximators_of, of_kind
 from knowledge_base import SHIPPED, Records
 
 DOCS = Path(__file__).parent

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import ExtraTreesRegressor
+from numpy.typing import NDArray
 
+from knowledge_base.forest import fitted_forest
 from knowledge_base.scores import Array
 from metafeatures import FEATURES, Profile
 
@@ -20,17 +21,17 @@ class Likeness:
         self._sorted = [np.sort(column[np.isfinite(column)]) for column in known.T]
         # The variants of one group are partly the same evidence.
         self._says = tasks.groupby("group")["group"].transform("size").to_numpy() ** -0.5
-        forest = ExtraTreesRegressor(150, min_samples_leaf=leaf, max_features=feature_share, random_state=0)
-        self._leaves = forest.fit(self._ranks(known), results, self._says).apply(self._ranks(known))
-        self._trees = [tree.tree_ for tree in forest.estimators_]
+        ranks = self._ranks(known)
+        self._forest = fitted_forest(ranks, results, self._says, min_samples_leaf=leaf, max_features=feature_share)
+        self._leaves = self._forest.leaves(ranks)
 
     def weights(self, profile: Profile) -> Array:
         """How much each known task counts: how often it shares a leaf with this one."""
         ranks = self._ranks(_features(profile)[None])
-        together = self._says[:, None] * (self._leaves == np.concatenate([tree.apply(ranks) for tree in self._trees]))
+        together = self._says[:, None] * (self._leaves == self._forest.leaves(ranks))
         return (1 - _PRIOR) * (together / together.sum(axis=0)).mean(axis=1) + _PRIOR / len(together)
 
-    def oddities(self, profile: Profile) -> list[str]:
+    def out_of_range_features(self, profile: Profile) -> list[str]:
         """The ways in which it lies far outside all known tasks."""
         return [
             f"its {name} is {value:,.0f}, and theirs is at most {largest:,.0f}"
@@ -38,7 +39,7 @@ class Likeness:
             if value > _FAR * max(largest, 1)
         ]
 
-    def _ranks(self, features: Array) -> Array:
+    def _ranks(self, features: Array) -> NDArray[np.float32]:
         """Extra trees draw thresholds evenly, and most features crowd at one end of their range."""
         ranks = [
             np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right")

@@ -71,7 +71,7 @@ class Ranker:
         nearest = self.records.tasks.assign(weight=weights).nlargest(_NEIGHBOURS, "weight")
         return [
             Neighbour(task, weight, int(inputs), *(None if math.isnan(value) else value for value in rest))
-            for task, weight, inputs, *rest in nearest[list(Neighbour.__dataclass_fields__)].itertuples(False)
+            for task, weight, inputs, *rest in nearest[list(Neighbour.__dataclass_fields__)].itertuples(index=False)
         ]
 
     def rank(self, profile: Profile, candidates: list[str], run: Run) -> list[Prediction]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import digamma, hyperu
+lazy from scipy.special import digamma, hyperu
 
 from metafeatures.protocol import Array
 from metafeatures.walking import Walk

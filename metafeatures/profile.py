@@ -5,16 +5,8 @@ from typing import Any
 
 lazy import pandas as pd
 
-lazy from metafeatures.features import FEATURES
-
-HIDDEN_STATE_GAIN = 0.1  # beyond this, the past is taken to matter
-
-
-@dataclass(frozen=True)
-class Note:
-    estimator: str | None = None
-    interval: tuple[float, float] | None = None  # 95%
-    reason: str | None = None  # why the value is missing, or how to read it
+from metafeatures.features import FEATURES
+from metafeatures.notes import HIDDEN_STATE_GAIN, Note
 
 
 @dataclass(frozen=True)
@@ -73,7 +65,9 @@ class Profile:
             note = self.notes.get(name, Note())
             shown = "none" if value is None else f"{value:,.0f}" if value >= 1e4 else f"{value:.3g}"
             spread = f" ({note.interval[0]:.2f} to {note.interval[1]:.2f})" if note.interval else ""
-            rows.append([name, shown + spread, f"{FEATURES[name].__doc__}" + f" ({note.reason})" * bool(note.reason)])
+            rows.append(
+                [name, shown + spread, f"{FEATURES[name].__doc__}" + (f" ({note.reason})" if note.reason else "")]
+            )
         return rows
 
     def values(self) -> dict[str, Any]:

@@ -37,9 +37,13 @@ class Allowance:
     """Steps and seconds that may be spent, counted from now."""
 
     def __init__(self, steps: float = math.inf, seconds: float = math.inf) -> None:
-        self.steps_left = steps
+        self.steps_left, self._seconds = steps, seconds
         self._deadline = time.monotonic() + seconds
         self._whole: Allowance | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """In another process it starts anew, since that may read another clock."""
+        return Allowance, (self.steps_left, self._seconds)
 
     @property
     def seconds_left(self) -> float:

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.spatial.distance import cdist
+lazy from scipy.linalg import cholesky, solve_triangular
+lazy from scipy.spatial.distance import cdist
 
 from metafeatures.protocol import Array
 from metafeatures.walking import STEPS, Walk, standardised

@@ -8,7 +8,7 @@ import numpy as np
 from metafeatures import regression
 from metafeatures.branching import Branches, Fan, branch
 from metafeatures.counting import Counts
-from metafeatures.profile import HIDDEN_STATE_GAIN
+from metafeatures.notes import HIDDEN_STATE_GAIN
 from metafeatures.protocol import Allowance, Array, Probeable
 from metafeatures.walking import Walk, deviation, standardised
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from advisor.approximators.network import ACTIVATIONS, layers_of
+from advisor.nn.network import ACTIVATIONS, layers_of
 
 
 def mlp(layout, weights, inputs):
@@ -30,16 +30,16 @@ def exact_attributes(env):
     outcomes, width = int(config[1]), int(np.prod(width))
     table = config[3:].reshape(-1, width + actions * outcomes * 4)[:, width:].reshape(-1, actions, outcomes, 4)
     states = len(table)
-    chances = np.zeros((states, actions, 2 * states))  # ending is an outcome of its own
+    probabilities = np.zeros((states, actions, 2 * states))  # ending is an outcome of its own
     for state, action, outcome in np.ndindex(table.shape[:3]):
         chance, following, _, ends = table[state, action, outcome]
-        chances[state, action, int(following + states * ends)] += chance
+        probabilities[state, action, int(following + states * ends)] += chance
     present, visits = (np.arange(states) < config[0]) * 1.0, np.zeros(states)
     for _ in range(env.spec.max_episode_steps):
-        visits, present = visits + present, present @ chances.mean(axis=1)[:, :states]
+        visits, present = visits + present, present @ probabilities.mean(axis=1)[:, :states]
 
     def bits(p):
         return -(p * np.log2(np.where(p > 0, p, 1))).sum(axis=-1)
 
-    entropy = np.average(bits(chances).mean(axis=1), weights=visits)
-    return entropy, 1 - entropy / np.average(bits(chances.mean(axis=1)), weights=visits)
+    entropy = np.average(bits(probabilities).mean(axis=1), weights=visits)
+    return entropy, 1 - entropy / np.average(bits(probabilities.mean(axis=1)), weights=visits)

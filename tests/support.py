@@ -1,39 +1,46 @@
 """What several test files share."""
 
+import io
 import json
 import subprocess
 import sys
 from collections import Counter
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import gymnasium as gym
 import numpy as np
+import pytest
 
+import advisor
 from advisor import Design
-from advisor.adapters.scaling import earned_in_all
+from advisor.cli import main
+from advisor.designs.design import all_pairs
+from advisor.envs.actions import action_reader, action_units, to_users_units
+from advisor.envs.simulator import PAUSES, RUNNING, STATUS, TOTAL_STEPS
+from advisor.envs.spaces import describe
+from advisor.envs.spec import find
 from advisor.learners import LEARNERS
-from advisor.tasks.actions import action_reader, action_units, to_users_units
-from advisor.tasks.simulator import RUNNING, STATUS
-from advisor.tasks.source import find
-from advisor.tasks.spaces import describe
-from advisor.trials.design import all_pairs
-from advisor.trials.task import Bench, survey
-from advisor.trials.trial import Trial
+from advisor.preprocessing.scaling import earned_in_all
+from advisor.tasks.handle import EnvHandle
+from advisor.tasks.survey import survey
+from advisor.training.trial import Trial
 from metafeatures import Allowance
 
 USER_ENVS = Path(__file__).with_name("user_envs.py")
 
 
 def opened(env, env_kwargs=None, **options):
-    bench = Bench(find(env, env_kwargs, **options))
-    return bench, survey(bench, seed=0, steps=3000, thorough=False)
+    handle = EnvHandle(find(env, env_kwargs, **options))
+    return handle, survey(handle, seed=0, steps=3000, thorough=False)
 
 
 def trained(design, env, steps, seed=0, **options):
-    bench, task = opened(env, **options)
+    handle, task = opened(env, **options)
     trial = Trial(design, seed, planned_steps=steps)
-    trial.train(bench, task, Allowance(steps))
+    trial.train(handle, task, Allowance(steps))
     return trial, task
 
 
@@ -59,9 +66,21 @@ def play(policy, env, episodes, limit=1000):
     return np.mean(totals)
 
 
-def command(*arguments):
+def run_command(arguments):
     executable = Path(sys.executable).with_name("advisor")
-    return subprocess.run([executable, *map(str, arguments)], capture_output=True, text=True, timeout=300)
+    return subprocess.run([executable, *arguments], capture_output=True, text=True, timeout=300)
+
+
+def run_here(arguments):
+    out, errors = io.StringIO(), io.StringIO()
+    argv = patch.object(sys, "argv", ["advisor", *arguments])
+    with argv, redirect_stdout(out), redirect_stderr(errors), pytest.raises(SystemExit) as ending:
+        main()
+    return subprocess.CompletedProcess(arguments, ending.value.code, out.getvalue(), errors.getvalue())
+
+
+def command(*arguments):
+    return run_command(list(map(str, arguments)))
 
 
 def command_json(*arguments):
@@ -134,22 +153,29 @@ def covering_pairs():
 
 
 def online(design, opened_task, seed, episodes=np.inf, steps=np.inf, prepare=lambda _agent: None):
-    """Train one step at a time. Return each step's reward and action, where the episodes ended, and the agent."""
-    bench, task = opened_task
-    (adapter, agent), sim = Trial(design, seed, 10**4).begin(task), bench.start(task, seed)
+    """Return the episodes and the agent. Given a number of `steps`, also each step's reward and action."""
+    handle, task = opened_task
+    (adapter, agent), sim = Trial(design, seed, 10**4).begin(task), handle.start(task, seed)
     run, totals, actions, ends = LEARNERS[design.learner].kernels[0].compile(), [0.0], [], []
+    ending_totals = [0.0]
     prepare(agent)
-    while len(ends) < episodes and len(actions) < steps:
-        agent = LEARNERS[design.learner].reserve(agent, 1)
-        run(sim, adapter, agent, 1)
-        totals.append(earned_in_all(adapter.rewards)), actions.append(sim.action[0])
-        if sim.clock[STATUS] != RUNNING:
-            ends.append(len(actions))
+    reserve, action, clock, taken = LEARNERS[design.learner].reserve, sim.action.data, sim.clock.data, 0
+    sim.clock[PAUSES] = by_episode = steps == np.inf
+    while len(ends) < episodes and taken < steps:
+        agent = reserve(agent, chunk := 100 if by_episode else 1)
+        if by_episode and clock[STATUS] != RUNNING:  # a paused learner does not begin an episode
+            sim.clock[PAUSES], chunk = False, 1
+        before = clock[TOTAL_STEPS]
+        run(sim, adapter, agent, chunk)
+        sim.clock[PAUSES], taken = by_episode, taken + clock[TOTAL_STEPS] - before
+        totals.append(earned_in_all(adapter.rewards)), actions.append(action[0])
+        if clock[STATUS] != RUNNING:
+            ends.append(taken), ending_totals.append(totals[-1])
     return SimpleNamespace(
         rewards=np.diff(totals),
         actions=np.array(actions),
         lengths=np.diff([0, *ends]),
-        returns=np.diff(np.array(totals)[[0, *ends]]),
+        returns=np.diff(ending_totals),
         agent=agent,
     )
 
@@ -157,3 +183,8 @@ def online(design, opened_task, seed, episodes=np.inf, steps=np.inf, prepare=lam
 def agrees(samples, mean, deviation, slack=1.0):
     """Within four standard errors of a published mean, given the deviation of one run."""
     assert abs(np.mean(samples) - mean) <= slack * 4 * deviation / np.sqrt(len(samples)), (np.mean(samples), mean)
+
+
+def assert_rebuilds(folder="out", env="MountainCar"):
+    rebuilt = advisor.train(f"{folder}/design.yaml", env)
+    np.testing.assert_array_equal(rebuilt.actor.model.weights, advisor.load(f"{folder}/policy.npz").actor.model.weights)

@@ -1,29 +1,24 @@
 """Recommending and tuning, from Python."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from advisor.api.searching import advise, tune
-from advisor.checks import as_names, checked
 from advisor.errors import InputError
+from advisor.execution.workers import Workers, start_workers
 from advisor.parameters import Params
-from advisor.reporting.recommendation import Recommendation
-from advisor.reporting.store import Store
-from advisor.storage.folders import results_folder
-from advisor.tasks.source import find
-from advisor.tuning.advice import Ranking
-from advisor.tuning.budget import Budget
-from advisor.tuning.order import Order, goal_for
-from advisor.tuning.space import SearchSpace
-from advisor.tuning.workers import Workers, hire
+from advisor.tuning.request import Request
 from advisor.watchdog import DEFAULT_TIMEOUT
+lazy from advisor.api.searching import advise, tune
+lazy from advisor.reporting.recommendation import Recommendation
+lazy from advisor.tracking.store import Store
+lazy from advisor.tuning.advice import Ranking
+lazy from advisor.tuning.folders import results_folder
 
 type Names = str | Sequence[str] | None
 
 
-@checked
 def recommend(
     env: Any,
     *,
@@ -40,13 +35,11 @@ def recommend(
     step_timeout: float = DEFAULT_TIMEOUT,
 ) -> Ranking:
     """Rank designs for one training run of that length, best first. Trains nothing."""
-    source, space = find(env, env_kwargs, max_episode_steps, step_timeout), search_space(learner, approximator, params)
-    order = Order(source, Budget(budget, steps), space, seed=seed, knowledge=knowledge, server=server)
+    request = Request(**locals())
     with Workers(0) as workers:
-        return advise(workers, order).ranking
+        return advise(workers, request).ranking
 
 
-@checked
 def autotune(
     env: Any,
     *,
@@ -72,18 +65,21 @@ def autotune(
     step_timeout: float = DEFAULT_TIMEOUT,
 ) -> Recommendation:
     """Probe, rank, race and tune within `budget` (30 s by default) or `steps`, and return the best policy."""
-    source, space = find(env, env_kwargs, max_episode_steps, step_timeout), search_space(learner, approximator, params)
-    source, goal = source.with_baseline(baseline), goal_for(objective, target_return, online_steps, space)
-    order = Order(source, Budget(budget, steps), space, goal, seed, knowledge, server)
-    if resume and out is None:
+    request = Request(**locals())
+    if request.resume and request.out is None:
         raise InputError("To resume a search, name its folder with `out`.")
-    if track:
-        Store.chosen().require_ready()
-    claim = nullcontext() if out is None else results_folder(Path(out), source.name, resume)
-    with claim as folder, hire(workers, scheduler) as pool:
-        return tune(pool, order, folder, track)
+    with opened_search(request, has_folder=request.out is not None) as (pool, folder):
+        return tune(pool, request, folder)
 
 
-def search_space(learner: Names, approximator: Names, params: Params | None) -> SearchSpace:
-    approximators = [] if approximator is None else as_names("approximator", approximator)
-    return SearchSpace(as_names("learner", learner or []), approximators, dict(params or {}))
+@contextmanager
+def opened_search(request: Request, *, has_folder: bool) -> Iterator[tuple[Workers, Path | None]]:
+    """The workers start first, so that they import what they need while this process does."""
+    with start_workers(request.workers, request.scheduler) as workers:
+        if request.track:
+            Store.chosen().require_ready()
+        if not has_folder:
+            yield workers, None
+            return
+        with results_folder(request.out, request.env_spec.name, resume=request.resume) as folder:
+            yield workers, folder

@@ -3,10 +3,10 @@
 from typing import Any
 
 from advisor.approximators import LISTED
+from advisor.designs.design import approximators_of
 from advisor.learners import LEARNERS
 from advisor.parameters import Parameter
 from advisor.suite.families import FAMILIES
-from advisor.trials.design import approximators_of
 
 
 def catalogue() -> dict[str, list[dict[str, Any]]]:

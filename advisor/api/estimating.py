@@ -4,26 +4,24 @@ import math
 from pathlib import Path
 from typing import Any
 
-from advisor.api.training import source_for
-from advisor.checks import as_text, checked, whole_number
-from advisor.errors import InputError, unknown
+from advisor.api.training import env_spec_for
+from advisor.errors import unknown
+from advisor.execution.workers import Workers
 from advisor.parameters import Params
-from advisor.tasks.source import find
-from advisor.trials.estimation import estimate, settings
-from advisor.trials.following import DEFAULT_STEPS
-from advisor.trials.policy import Policy, load
-from advisor.trials.prediction import (
+from advisor.policies.policy import Policy, load
+from advisor.prediction.estimation import estimate, settings
+from advisor.prediction.methods import (
     METHODS,
 )
-from advisor.trials.task import survey
-from advisor.trials.values import Values
-from advisor.tuning.workers import Workers
+from advisor.prediction.values import Values
+from advisor.tasks.survey import survey
+from advisor.training.following import DEFAULT_STEPS
+from advisor.tuning.request import Request
 from advisor.watchdog import DEFAULT_TIMEOUT
 
 _SURVEY_STEPS = 2_000
 
 
-@checked
 def estimate_values(
     policy: Any,
     env: Any,
@@ -42,23 +40,19 @@ def estimate_values(
     """Estimate a policy's state values, from its own steps or from those of `behaviour`.
 
     Each is a Policy or its path, a function from an observation to an action or to the chance of each action,
-    a table of chances, or "random".
+    a table of probabilities, or "random".
     """
-    if approximator is not None:
-        approximator = as_text("approximator", approximator)
-    if str(method).lower() not in METHODS:
+    request = Request(**locals())
+    if (method := request.method.lower()) not in METHODS:
         raise unknown("method", method, METHODS)
-    if steps is not None and episodes is not None:
-        raise InputError("Give a number of steps or of episodes, not both.")
-    length = whole_number("steps", DEFAULT_STEPS if steps is None else steps, 1) if episodes is None else math.inf
-    count, seed = -1 if episodes is None else whole_number("episodes", episodes, 1), whole_number("seed", seed, 0)
-    rules, options = [_opened(policy), _opened(behaviour)], (env, env_kwargs, max_episode_steps, step_timeout)
-    source = source_for(rules[0], *options) if isinstance(rules[0], Policy) else find(*options)
+    rules, params, seed = [_opened(policy), _opened(behaviour)], request.params or {}, request.seed or 0
+    env_spec = env_spec_for(rules[0], request) if isinstance(rules[0], Policy) else request.env_spec
+    lengths = (math.inf, request.episodes) if request.episodes else (request.steps or DEFAULT_STEPS, -1)
     with Workers(0) as workers:
-        task = workers.call(source, survey, seed, _SURVEY_STEPS, math.inf, False)
-        settles = "alpha" not in (params or {}) and not task.counterexample
-        name, chosen = settings(task, method.lower(), approximator, params or {})
-        return workers.call(source, estimate, task, method.lower(), name, chosen, rules, length, count, seed, settles)
+        task = workers.call(env_spec, survey, seed, _SURVEY_STEPS, thorough=False)
+        name, chosen = settings(task, method, request.only("approximator"), params)
+        averages = "alpha" not in params and not task.counterexample
+        return workers.call(env_spec, estimate, task, method, name, chosen, rules, *lengths, seed, averages=averages)
 
 
 def _opened(rule: Any) -> Policy | Any:

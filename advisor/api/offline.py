@@ -5,17 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from advisor.data.dataset import read_log
+from advisor.designs.design import Design, approximators_of, known_name
+from advisor.designs.recipe import Recipe
+from advisor.envs.spec import EnvSpec
 from advisor.errors import InputError
+from advisor.execution.workers import Workers
 from advisor.parameters import Params
-from advisor.tasks.logs import read_log
-from advisor.tasks.source import Source
-from advisor.trials.design import Design, approximators_of, known_name
-from advisor.trials.offline import fit_log, require_offline, survey_log
-from advisor.trials.recipe import Recipe
-from advisor.trials.task import Task, survey
-from advisor.trials.trial import Trial
-from advisor.tuning.budget import Budget
-from advisor.tuning.workers import Workers
+from advisor.tasks.survey import survey
+from advisor.tasks.task import Task
+from advisor.training.offline import fit_log, require_offline, survey_log
+from advisor.training.trial import Trial
+from advisor.tuning.budget import Stopwatch
+from advisor.tuning.request import Request
 from metafeatures import Allowance, Profile
 
 _SURVEY_STEPS = 200
@@ -23,33 +25,31 @@ _PREFERRED = ("table", "trees", "tiles")
 
 
 def train_on_log(
-    workers: Workers,
-    source: Source | None,
-    transitions: Any,
-    recipe: Recipe | None,
-    names: tuple[str | None, str | None, Params],
-    seed: int,
-    duration: str | float | None,
+    workers: Workers, request: Request, env_spec: EnvSpec | None, transitions: Any, recipe: Recipe | None
 ) -> tuple[Task | None, Trial]:
-    """An environment lends only its spaces. `names` choose the design if there is no recipe."""
-    budget, task = Budget(duration), None
+    """An environment lends only its spaces."""
+    if request.steps is not None:
+        raise InputError("A log sets the number of steps. Limit the time with --budget, or set iterations.")
+    seed, task = recipe.seed if recipe else request.seed or 0, None
     if recipe:
         require_offline(recipe.design)
-    if source:
-        workers.open(source)
-        task = workers.call(source, survey, seed, _SURVEY_STEPS, math.inf, False)
-    budget.start()
+    if env_spec:
+        workers.open(env_spec)
+        task = workers.call(env_spec, survey, seed, _SURVEY_STEPS, thorough=False)
+    clock = Stopwatch()
     log = read_log(transitions, (task.interface.observations, task.interface.actions) if task else None)
     interface, profile = survey_log(log)
-    recipe = recipe or Recipe(_default_design(profile, *names), seed=seed)
+    recipe = recipe or Recipe(
+        _default_design(profile, request.only("learner"), request.only("approximator"), request.params or {}), seed=seed
+    )
     require_offline(recipe.design)
     if reason := recipe.design.with_params({"buffer_size": len(log.rewards)}).objection(profile, len(log.rewards)):
         raise InputError(f"{recipe.design.pair} cannot run on this log: {reason}.")
-    with budget.paused():
+    with clock.paused():
         recipe.design.compile()
     path = str(Path(transitions).resolve()) if isinstance(transitions, str | Path) else None
-    recipe = replace(recipe, steps=None, planned_steps=None, checkpoints=[], transitions=path)
-    return task, fit_log(recipe, log, interface, Allowance(seconds=math.inf if duration is None else budget.left))
+    recipe = replace(recipe, steps=None, planned_steps=None, episode_cuts=[], transitions=path)
+    return task, fit_log(recipe, log, interface, Allowance(seconds=(request.budget or math.inf) - clock.seconds))
 
 
 def _default_design(profile: Profile, learner: str | None, approximator: str | None, params: Params) -> Design:

@@ -1,222 +1,224 @@
 """The main job: probe, rank and tune."""
 
+import math
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from advisor.api.requests import PROBE_SECONDS
+from advisor.api.outcomes import describe_search, new_result
+from advisor.designs.recipe import Recipe
+from advisor.envs.arguments import in_words
 from advisor.errors import InputError
-from advisor.interrupts import Interrupted
-from advisor.reporting.caveats import cap_notes, failure_notes, oddity_notes, tuning_notes
+from advisor.evaluation.baselines import try_rule
+from advisor.evaluation.goals import ONLINE
+from advisor.execution.workers import Workers
+from advisor.interrupts import Interrupted, uninterrupted
+from advisor.reporting.caveats import cap_notes
 from advisor.reporting.recommendation import Recommendation
-from advisor.reporting.store import Store
-from advisor.reporting.tracking import FAILED, FINISHED, KILLED, Tracker
-from advisor.storage.folders import SEARCH_FILE
-from advisor.storage.ledger import FolderLedger, Ledger
-from advisor.storage.progress import Progress
-from advisor.tasks import arguments
-from advisor.trials.baselines import try_rule
-from advisor.trials.fingerprint import take_fingerprint
-from advisor.trials.goals import ONLINE
-from advisor.trials.policy import attributed
-from advisor.trials.recipe import Recipe
-from advisor.trials.stored_task import naming
-from advisor.trials.task import Task, counterexample_of, survey
-from advisor.tuning import online, stages
-from advisor.tuning.advice import Adviser, local_adviser
-from advisor.tuning.arena import Arena
-from advisor.tuning.choosing import Outcome
-from advisor.tuning.order import Order
-from advisor.tuning.remote_advice import RemoteAdviser
-from advisor.tuning.search import study_so_far
-from advisor.tuning.workers import Workers
-from knowledge_base import Run
+from advisor.tasks.fingerprint import take_fingerprint
+from advisor.tasks.survey import PROBE_SECONDS, counterexample_of, survey
+from advisor.tasks.task import Task
+from advisor.tracking.store import Store
+from advisor.tracking.tracker import FAILED, FINISHED, KILLED, Tracker
+from advisor.training.stored_task import naming
+from advisor.tuning import events, online
+from advisor.tuning.budget import Budget, Stopwatch
+from advisor.tuning.folders import SEARCH_FILE
+from advisor.tuning.request import Request
+from advisor.tuning.resuming import resume
+from advisor.tuning.run_store import RunStore
+from advisor.tuning.runner import TrialRunner
+from advisor.tuning.search_file import SearchFile
+from advisor.tuning.stages import incumbent_again
+from advisor.tuning.state import State
+from metafeatures import Allowance
+lazy from advisor.tuning.advice import Adviser, Ranking, local_adviser
+lazy from advisor.tuning.candidates import race_candidates
+lazy from advisor.tuning.remote_advice import RemoteAdviser
+lazy from knowledge_base import Run
 
-type Announce = Callable[[str], object]
+type Announce = Callable[[str, float], object]  # the stage, and the share of the budget that is used
 
-_PROBE_SHARE, _FINGERPRINT_SHARE = 0.2, 0.005
+_PROBE_SHARE, _FINGERPRINT_SHARE, _BASELINE_SHARE = 0.2, 0.005, 0.02
 _LEAST_SECONDS, _LEAST_STEPS = 1.0, 100
+_DOING = {
+    "race": "racing",
+    "search": "searching",
+    "confirm": "confirming",
+    "extend": "training on",
+    "selection": "selecting",
+    "finished": "writing",
+}
 
 
-def advise(workers: Workers, order: Order) -> Recommendation:
+def advise(workers: Workers, request: Request) -> Recommendation:
     """The ranking alone, with its first choice as the recipe."""
-    budget, adviser = order.budget, _adviser(order)
-    workers.open(order.source)
-    budget.start()
-    task = _probe(workers, order)
-    result = _new_result(order, task, adviser, *budget.limits(budget.total))
-    first = result.ranking[0]
+    budget, space = request.allowed, request.space
+    workers.open(request.env_spec)
+    task, adviser, seconds = _probe(workers, request, Stopwatch(), 0)
+    ranking = adviser.rank(task.profile, space, Run(*budget.limits(budget.total), task.step_seconds))
+    result, first = new_result(request, budget, task, ranking), ranking[0]
     steps = budget.total / budget.cost(1, task.step_seconds + first.seconds_per_step)
     steps = max(1, int(float(f"{steps:.2g}")) if budget.by_clock else int(steps))
-    result.recipe = naming(Recipe(first.design, episode_limit=task.limit, seed=order.seed, steps=steps), order.source)
-    result.seconds, result.env_steps = budget.spent
+    recipe = Recipe(first.design, episode_limit=task.limit, seed=request.seed or 0, steps=steps)
+    result.recipe, result.seconds, result.env_steps = naming(recipe, request.env_spec), seconds, task.survey_steps
     result.notes += workers.notes + cap_notes(task, result.score)
     return result
 
 
 def tune(
-    workers: Workers, order: Order, folder: Path | None = None, track: bool = False, announce: Announce = str
+    workers: Workers, request: Request, folder: Path | None = None, announce: Announce = lambda *_: None
 ) -> Recommendation:
     """Goes on with the search in `folder`, if that holds one."""
-    earlier = Progress.read(folder / SEARCH_FILE) if folder and (folder / SEARCH_FILE).exists() else None
-    if earlier:
-        earlier.require_same_order(order)
-    budget, adviser = order.budget, _adviser(order)
-    if budget.total < (_LEAST_SECONDS if budget.by_clock else _LEAST_STEPS):
-        raise InputError(f"That budget is too small to learn anything. Allow at least 1s, or {_LEAST_STEPS} steps.")
-    progress = _begin(workers, order, earlier, announce)
-    arena = Arena(workers, order.source, progress.task, budget, order.goal, order.seed)
-    run = budget.limits(budget.total / 2)
-    if order.goal.objective == ONLINE:
-        arena.goal = replace(order.goal, online_steps=progress.online_steps or online.online_steps(arena))
-        run = arena.goal.online_steps or 0, budget.limits(budget.total / 25)[1]
-    result = _new_result(order, progress.task, adviser, *run)
-    ledger = FolderLedger(arena, folder, progress) if folder else Ledger(arena)
-    if earlier and isinstance(ledger, FolderLedger):
-        ledger.restore()
-    result.goal, result.records, result.folder = arena.goal, ledger.records, folder
-    result.study = study_so_far(arena, order.space)
-    tracker = _track(order, progress, ledger) if track else None
+    is_resumed = folder and (folder / SEARCH_FILE).exists()
+    store, search, adviser, notes = (_resume if is_resumed else _begin)(workers, request, folder, announce)
+    state, clock = store.state, Stopwatch(store.state.seconds)
+    ranking = _rank(store, adviser)
+    tracker = _tracker(request, search, state) if request.track else None
+    if folder:
+        if search.progress:
+            store.flush()  # the events first, since the new search.json relies on them
+        search.write(folder / SEARCH_FILE)
+    budget = Budget(state.total) if state.by_clock else Budget(steps=state.total)
+    result = new_result(request, budget, state.task, ranking)
+    result.folder, result.notes = folder, result.notes + notes
+
+    def on_flush() -> None:
+        announce(_DOING.get(state.stage.name, "scoring"), state.used / state.total)
+        if tracker:
+            tracker.follow(state.records)
+
     try:
-        if isinstance(ledger, FolderLedger) and progress.outcome is not None:
-            outcome = ledger.earlier_outcome()
-        else:
-            outcome = _search(arena, order, result, tracker, announce)
-        ledger.conclude(outcome)
+        store.flush()
+        if tracker:
+            tracker.start()
+        if not state.is_finished:
+            announce("compiling", state.used / state.total)
+            with clock.paused():
+                designs = [trial.design for trial in state.open.values()]
+                designs += [each.design for each in (*incumbent_again(state), *state.candidates)]
+                workers.compile(request.env_spec, designs)
+                if tracker:
+                    tracker.require_open()
+        TrialRunner(workers, request.env_spec, store, clock).run(on_flush)
     except BaseException as error:
         is_interrupt = isinstance(error, KeyboardInterrupt)
-        _stop_short(result, ledger, tracker, KILLED if is_interrupt else FAILED)
+        _stop_short(result, store, workers, tracker, KILLED if is_interrupt else FAILED, clock.seconds)
         if is_interrupt:
             raise Interrupted(result) from None
         raise
-    _describe(result, ledger, outcome)
-    result.seconds, result.env_steps = progress.spent if folder else budget.spent
-    announce("writing")
-    _publish(result, tracker, FINISHED)
+    workers.dismiss()
+    _publish(result, store, workers, tracker, FINISHED)
     return result
 
 
-def _adviser(order: Order) -> Adviser:
-    return local_adviser(order.knowledge) if order.server is None else RemoteAdviser(order.server)
+def _begin(
+    workers: Workers, request: Request, folder: Path | None, announce: Announce
+) -> tuple[RunStore, SearchFile, Adviser, list[str]]:
+    env_spec, budget, goal, space = request.env_spec, request.allowed, request.goal, request.space
+    if budget.total < (_LEAST_SECONDS if budget.by_clock else _LEAST_STEPS):
+        raise InputError(f"That budget is too small to learn anything. Allow at least 1s, or {_LEAST_STEPS} steps.")
+    workers.open(env_spec)
+    clock = Stopwatch()
+    announce("probing", 0)
+    fingerprint, steps = workers.call(env_spec, take_fingerprint, *budget.limits(_FINGERPRINT_SHARE * budget.total))
+    task, adviser, seconds = _probe(workers, request, clock, steps)
+    clock = Stopwatch(seconds)
+    if env_spec.baseline is not None:
+        steps += workers.call(env_spec, try_rule, task, Allowance(*budget.limits(_BASELINE_SHARE * budget.total)))
+    state = State(task, goal, space, request.seed or 0, budget.by_clock, env_spec.baseline is not None)
+    store = RunStore(state, env_spec, folder)
+    store.record(events.Configured(budget.total, workers.count), clock.seconds)
+    store.record(events.Spent(steps + task.survey_steps), clock.seconds)
+    return store, SearchFile.of(request, fingerprint, task), adviser, []
 
 
-def _begin(workers: Workers, order: Order, earlier: Progress | None, announce: Announce) -> Progress:
-    source, budget = order.source, order.budget
-    workers.open(source)
-    budget.start()
-    announce("resuming" if earlier else "probing")
-    fingerprint, budget.env_steps = workers.call(
-        source, take_fingerprint, *budget.limits(_FINGERPRINT_SHARE * budget.total)
+def _resume(
+    workers: Workers, request: Request, folder: Path | None, announce: Announce
+) -> tuple[RunStore, SearchFile, Adviser, list[str]]:
+    assert folder
+    search, env_spec, budget = SearchFile.read(folder / SEARCH_FILE), request.env_spec, request.allowed
+    search.require_same_request(request)
+    adviser = _adviser(request)
+    workers.open(env_spec)
+    announce("resuming", 0)
+    limits = budget.limits(_FINGERPRINT_SHARE * budget.total)
+    search.require_same_environment(workers.call(env_spec, take_fingerprint, *limits)[0])
+    task = replace(search.task, counterexample=workers.call(env_spec, counterexample_of))
+    state = State(task, request.goal, request.space, request.seed or 0, search.by_clock, env_spec.baseline is not None)
+    store = RunStore(state, env_spec, folder)
+    return store, search, adviser, resume(store, search, request, workers.count)
+
+
+def _adviser(request: Request) -> Adviser:
+    return local_adviser(request.knowledge) if request.server is None else RemoteAdviser(request.server)
+
+
+def _probe(workers: Workers, request: Request, clock: Stopwatch, steps_used: int) -> tuple[Task, Adviser, float]:
+    """Also the clock at its end. The knowledge base is read meanwhile, and outside the budget if that takes longer."""
+    budget, share, ended = request.allowed, request.allowed.total * _PROBE_SHARE, Future[float]()
+    share = min(share, max(PROBE_SECONDS, share / 10)) if budget.by_clock else share - steps_used
+    probing = workers.submit(
+        request.env_spec, survey, request.seed or 0, *budget.limits(share), gamma=request.goal.gamma
     )
-    if earlier:
-        earlier.require_same_environment(fingerprint)
-        earlier.task = replace(earlier.task, counterexample=workers.call(source, counterexample_of))
-        if order.goal.gamma == 1:  # release 0.1.0 did not store them
-            earlier.task = replace(earlier.task, random_objectives=earlier.task.random_returns)
-        return earlier
-    task = _probe(workers, order)
-    if source.baseline is not None:
-        budget.env_steps += workers.call(source, try_rule, task, *budget.limits(budget.total / 50))
-    return Progress.of(order, fingerprint, task)
+    probing.add_done_callback(lambda _: ended.set_result(clock.seconds))
+    adviser = _adviser(request)
+    return workers.result(probing), adviser, ended.result()
 
 
-def _probe(workers: Workers, order: Order) -> Task:
-    budget, share = order.budget, order.budget.total * _PROBE_SHARE
-    share = min(share, max(PROBE_SECONDS, share / 10)) if budget.by_clock else share - budget.env_steps
-    task: Task = workers.call(order.source, survey, order.seed, *budget.limits(share), True, order.goal.gamma)
-    budget.env_steps += task.survey_steps
-    return task
+def _rank(store: RunStore, adviser: Adviser) -> Ranking:
+    """Also starts a round with the ranking's first few, if none is under way."""
+    state, task, steps = store.state, store.state.task, store.state.goal.online_steps
+    needs_round = not (state.candidates or state.is_finished)
+    if state.goal.objective == ONLINE:
+        steps = online.online_steps(state) if needs_round else steps
+        run = Run(steps or 1, state.total / 25 if state.by_clock else math.inf, task.step_seconds)
+    else:
+        run = Run(*((math.inf, state.total / 2) if state.by_clock else (state.total / 2, math.inf)), task.step_seconds)
+    ranking = adviser.rank(task.profile, state.space, run)
+    if needs_round:
+        store.record(events.RoundStarted(race_candidates(state, ranking), steps), state.seconds)
+    return ranking
 
 
-def _new_result(order: Order, task: Task, adviser: Adviser, steps: float, seconds: float) -> Recommendation:
-    ranking = adviser.rank(task.profile, order.space, Run(steps, seconds, task.step_seconds))
-    budget = {"budget_seconds" if order.budget.by_clock else "budget_steps": order.budget.total}
-    return Recommendation(
-        order.source.name,
-        task.profile,
-        ranking,
-        random_return=task.random_return,
-        random_objective=task.random_objective,
-        label=order.source.label,
-        env_kwargs=arguments.to_data(order.source.kwargs),
-        budget=budget,
-        notes=task.notes + oddity_notes(ranking),
-    )
+def _tracker(request: Request, search: SearchFile, state: State) -> Tracker:
+    store = Store.chosen(search.local_store)
+    search.local_store = str(store.file) if store.file else search.local_store
+    settings = {"env": request.env_spec.name, "seed": state.seed, "objective": state.goal.objective}
+    if request.env_spec.options:
+        settings["env_kwargs"] = in_words(request.env_spec.options)
+    return Tracker(store, state.task.name, search.identity, state.round, settings)
 
 
-def _track(order: Order, progress: Progress, ledger: Ledger) -> Tracker:
-    store, settings = (
-        Store.chosen(progress.local_store),
-        {"env": order.source.name, "seed": order.seed, "objective": order.goal.objective},
-    )
-    if order.source.options:
-        settings["env_kwargs"] = arguments.in_words(order.source.options)
-    progress.local_store = str(store.file) if store.file else progress.local_store
-    if progress.outcome is None:
-        ledger.decided()  # the identity must be on disk before a run carries it
-    tracker = Tracker(store, progress.task.name, progress.identity, ledger.arena.plan.round, settings)
-    for record in ledger.records:
-        tracker.log_trial(record)
-    ledger.on_record = tracker.log_trial
-    return tracker
-
-
-def _search(
-    arena: Arena, order: Order, result: Recommendation, tracker: Tracker | None, announce: Announce
-) -> Outcome | None:
-    field = stages.entrants(arena, result.ranking, order.space)
-    announce("compiling")
-    with arena.budget.paused():
-        raced = [entry.trial.design for entry in arena.entered("race")]
-        arena.workers.compile(arena.source, raced + [advice.design for advice in field])
-        if tracker:
-            tracker.require_open()
-    assert result.study
-    return stages.tune(arena, field, order.space, result.study, announce)
-
-
-def _stop_short(result: Recommendation, ledger: Ledger, tracker: Tracker | None, status: str) -> None:
+def _stop_short(
+    result: Recommendation, store: RunStore, workers: Workers, tracker: Tracker | None, status: str, seconds: float
+) -> None:
     """Keep all that can be kept. If the disk stopped the search, its first error is the one to tell."""
     with suppress(OSError):
-        ledger.arena.workers.deliver_posts()
-        for record in ledger.pause():
-            if tracker:
-                tracker.log_trial(record, is_paused=True)
-    _describe(result, ledger, None)
-    result.seconds, result.env_steps = ledger.arena.budget.spent
-    result.stopped_short = True
-    result.notes.append("The search stopped short." + " Add --resume to go on with it." * bool(result.folder))
+        store.record(events.Spent(), seconds)
+        store.flush()
     with suppress(OSError):
-        _publish(result, tracker, status, may_write=not ledger.is_concluded)
+        _publish(result, store, workers, tracker, status)
 
 
-def _publish(result: Recommendation, tracker: Tracker | None, status: str, may_write: bool = True) -> None:
-    folder = result.folder if may_write else None
+def _publish(result: Recommendation, store: RunStore, workers: Workers, tracker: Tracker | None, status: str) -> None:
+    """The files first, since MLflow must never cost a result."""
+    state, folder = store.state, result.folder
+    describe_search(result, store)
+    result.notes += workers.notes
     try:
         if folder:
-            result.write_winner(folder)
+            with uninterrupted():
+                result.write_winner(folder)
     finally:
         if tracker:
-            tracker.close(result, status)
+            tracker.follow(state.records)
+            for trial in state.open.values():
+                if trial.measured.steps:
+                    tracker.log_trial(state.record_of(trial), is_paused=True)
+            result.tracking_uri, result.run_id, notes = tracker.close(result.summary(), status)
+            result.notes += notes
     if tracker and folder:
         result.write_summary(folder)
-
-
-def _describe(result: Recommendation, ledger: Ledger, outcome: Outcome | None) -> None:
-    arena, winner = ledger.arena, outcome.winner if outcome else ledger.best
-    entries = arena.entries.values()
-    if winner and (policy := outcome.policy if outcome else winner.trial.best):
-        result.policy, result.stability = attributed(policy, arena.source), winner.trial.stability
-        result.recipe, result.best_validation = result.policy.recipe, winner.trial.peak if winner.trial.curve else None
-        seeds = {e.trial.seed: e.trial.peak for e in entries if e.trial.design == policy.design and e.trial.curve}
-        result.over_seeds = list(seeds.values())
-    result.notes += ledger.notes + (failure_notes(list(entries)) + arena.workers.notes)
-    if outcome:
-        result.score, result.objective, result.baseline = outcome.score, outcome.objective, outcome.comparison
-        result.notes += [f"It stopped early: {arena.stopped_early}."] * bool(arena.stopped_early)
-        result.notes += tuning_notes(arena.task, outcome, result.ranking, arena.budget)
-    elif not winner and any(entry.trial.diverged for entry in entries):
-        result.notes.append("Every trial diverged, so nothing is recommended. Allow smaller step sizes.")
-    if outcome and arena.goal.target is not None and (outcome.objective.mean_return or 0) < arena.goal.target:
-        result.notes.append(f"The final score is below the target of {arena.goal.target:g}.")

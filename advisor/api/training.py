@@ -5,28 +5,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from advisor.api.requests import Request, Trained, probe_task, train_request
-from advisor.checks import as_path, checked, whole_number
+from advisor.api.one_design import Trained, probe_task, train_request
+from advisor.checks import as_path
+from advisor.designs.design import Design
+from advisor.envs.spec import EnvSpec
 from advisor.errors import InputError
+from advisor.evaluation.scoring import Score, score
+from advisor.evaluation.seeds import SCORING, derive_seed
+from advisor.execution.workers import Workers
+from advisor.policies.policy import Policy, load
 from advisor.reporting.caveats import cap_notes
-from advisor.tasks.arguments import Arguments
-from advisor.tasks.source import Source, find
-from advisor.trials.design import Design
-from advisor.trials.policy import Policy, load
-from advisor.trials.recipe import Recipe, read_recipe
-from advisor.trials.scoring import Score, score
-from advisor.trials.stored_task import overridden
-from advisor.trials.task import Task, survey
-from advisor.trials.trial import SCORING, derive_seed
-from advisor.tuning.workers import Workers
+from advisor.tasks.survey import survey
+from advisor.tasks.task import Task
+from advisor.training.stored_task import overridden
+from advisor.tuning.request import Request
 from advisor.watchdog import DEFAULT_TIMEOUT
-from metafeatures import Profile
+from metafeatures import Allowance, Profile
 
 _SCORE_EPISODES, _SCORE_SECONDS = 100, 10.0
 _SURVEY_SECONDS = 3.0
 
 
-@checked
 def probe(
     env: Any,
     *,
@@ -36,11 +35,11 @@ def probe(
     step_timeout: float = DEFAULT_TIMEOUT,
 ) -> Profile:
     """Measure a task's metafeatures."""
+    request = Request(**locals())
     with Workers(0) as workers:
-        return probe_task(workers, find(env, env_kwargs, max_episode_steps, step_timeout), seed).profile
+        return probe_task(workers, request.env_spec, request.seed or 0).profile
 
 
-@checked
 def train(
     design: Design | str | Path,
     env: Any = None,
@@ -57,9 +56,9 @@ def train(
 
     With `transitions`, a CSV or Parquet file or a DataFrame, it learns from those alone.
     """
-    request = Request(env, env_kwargs, max_episode_steps, step_timeout, seed, steps, budget, transitions)
+    request = Request(**locals())
     with Workers(0) as workers:
-        trained = train_request(workers, recipe_of(design), request, with_curve=False)
+        trained = train_request(workers, request, with_curve=False)
     if trained.policy is None:
         raise InputError(
             f"{trained.trial.design} diverged. Try a smaller step size, or see how with advisor.run_trial."
@@ -67,7 +66,6 @@ def train(
     return trained.policy
 
 
-@checked
 def run_trial(
     design: Design | str | Path,
     env: Any = None,
@@ -81,12 +79,11 @@ def run_trial(
     transitions: Any = None,
 ) -> Trained:
     """As `train`, but with `.curve` and `.stability` beside the `.policy`. Divergence is a result here."""
-    request = Request(env, env_kwargs, max_episode_steps, step_timeout, seed, steps, budget, transitions)
+    request = Request(**locals())
     with Workers(0) as workers:
-        return train_request(workers, recipe_of(design), request)
+        return train_request(workers, request)
 
 
-@checked
 def evaluate(
     policy: Policy | str | Path,
     env: Any,
@@ -98,40 +95,34 @@ def evaluate(
     step_timeout: float = DEFAULT_TIMEOUT,
 ) -> Score:
     """A policy's return on fresh episodes: `.mean_return`, `.ci95` and `.returns`."""
-    policy = policy if isinstance(policy, Policy) else load(as_path("policy, unless it is a Policy,", policy))
-    source = source_for(policy, env, env_kwargs, max_episode_steps, step_timeout)
+    request = Request(**locals())
     with Workers(0) as workers:
-        return evaluate_policy(workers, source, policy, episodes, seed)[0]
+        return evaluate_request(workers, request)[1]
 
 
-def source_for(policy: Policy, env: Any, kwargs: Arguments | None, limit: int | None, step_timeout: float) -> Source:
-    """On the environment that it was trained on, a policy is scored with the same arguments."""
-    recipe, source = policy.recipe, find(env, kwargs, limit, step_timeout)
-    if recipe.env or recipe.env_name:
-        return overridden(recipe, env, kwargs, limit, step_timeout)[1]
-    return replace(source, default_limit=recipe.episode_limit)
-
-
-def score_trained(workers: Workers, source: Source, task: Task, policy: Policy) -> Score:
-    seconds = max(_SCORE_SECONDS, 3 * task.horizon * task.profile.step_seconds)
-    seed = derive_seed(policy.recipe.seed, SCORING)
-    return workers.call(source, score, task, policy, seed, _SCORE_EPISODES, math.inf, seconds)
-
-
-def evaluate_policy(
-    workers: Workers, source: Source, policy: Policy, episodes: int, seed: int
-) -> tuple[Score, list[str]]:
-    episodes, seed = whole_number("episodes", episodes, 1), whole_number("seed", seed, 0)
-    workers.open(source)
-    steps = math.inf if source.insists_on_limit or not (source.default_limit or source.max_episode_steps) else 20
-    task: Task = workers.call(source, survey, seed, steps, _SURVEY_SECONDS, False)
-    played = workers.call(source, score, task, policy, derive_seed(seed, SCORING, 1), episodes)
-    return played, cap_notes(task, played) if played.capped else []
-
-
-def recipe_of(design: Design | str | Path) -> Recipe:
-    return (
-        Recipe(design)
-        if isinstance(design, Design)
-        else read_recipe(as_path("design, unless it is an advisor.Design,", design))
+def evaluate_request(workers: Workers, request: Request) -> tuple[EnvSpec, Score, list[str]]:
+    policy, seed = request.policy, request.seed or 0
+    if not isinstance(policy, Policy):
+        policy = load(as_path("policy, unless it is a Policy,", policy))
+    workers.open(env_spec := env_spec_for(policy, request))
+    is_limit_known = (env_spec.default_limit or env_spec.max_episode_steps) and not env_spec.insists_on_limit
+    task: Task = workers.call(
+        env_spec, survey, seed, 20 if is_limit_known else math.inf, _SURVEY_SECONDS, thorough=False
     )
+    episodes = range(request.episodes or _SCORE_EPISODES)
+    played = workers.call(env_spec, score, task, policy, derive_seed(seed, SCORING, 1), episodes, Allowance())
+    return env_spec, played, cap_notes(task, played) if played.capped else []
+
+
+def env_spec_for(policy: Policy, request: Request) -> EnvSpec:
+    """On the environment that it was trained on, a policy is scored with the same arguments."""
+    env_spec, recipe = request.env_spec, policy.recipe
+    if recipe.env or recipe.env_name:
+        return overridden(recipe, env_spec)[1]
+    return replace(env_spec, default_limit=recipe.episode_limit)
+
+
+def score_trained(workers: Workers, env_spec: EnvSpec, task: Task, policy: Policy) -> Score:
+    allowance = Allowance(seconds=max(_SCORE_SECONDS, 3 * task.horizon * task.profile.step_seconds))
+    seed = derive_seed(policy.recipe.seed, SCORING)
+    return workers.call(env_spec, score, task, policy, seed, range(_SCORE_EPISODES), allowance)

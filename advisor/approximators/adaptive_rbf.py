@@ -9,13 +9,13 @@ from dataclasses import replace
 import numpy as np
 from numpy import float32 as f32
 
-from advisor.adapters.adapter import Inputs
 from advisor.approximators.dense import too_many_inputs
 from advisor.approximators.interface import NO_INDICES, Approximator, Model
 from advisor.approximators.rbf import RESOLUTION, WIDTH, place_bumps, to_bumps
 from advisor.kernels import Floats, Indices, kernel
 from advisor.kernels.vectormath import add_scaled, dot, fill, tanh
 from advisor.parameters import Parameter, Params, Span
+from advisor.preprocessing.adapter import Inputs
 
 _MOST_BUMPS = 256
 _BUMPS, _DISTANCES, _FACTORS, _PULLS, _OFFSETS = range(5)  # rows of the features; the last is one for each input
@@ -56,7 +56,7 @@ def _outputs(model: Model, inputs: Floats, outputs: Floats) -> None:
     for i in range(size):
         factors[i] = f32(1) + f32(0.9) * tanh(adaptation * stretches[i])  # no bump can vanish, or cover everything
         bumps[i] = factors[i] * distances[i]
-    to_bumps(bumps, sharpness, False)
+    to_bumps(bumps, sharpness, unit_length=False)
     for output in range(len(outputs)):
         outputs[output] = dot(bumps, model.weights[output * size :])
 

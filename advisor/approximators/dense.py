@@ -32,7 +32,9 @@ def dense_model(
 
 
 def too_many_inputs(params: Params, profile: Profile, most: int = MOST_INPUTS) -> str | None:
-    inputs = params["history"] * (profile.state_dimension + profile.action_dimension * (params["history"] > 1))
+    inputs = profile.state_dimension
+    if params["history"] > 1:
+        inputs = params["history"] * (inputs + profile.action_dimension)
     return f"it takes at most {most} inputs, and here there are {inputs}" if inputs > most else None
 
 

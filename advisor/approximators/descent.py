@@ -7,15 +7,21 @@ import numpy as np
 from advisor.approximators.fitting import Sample, chunks, outputs_at
 from advisor.approximators.gradients import Gradient, ascend, differentiate_one, new_gradient
 from advisor.approximators.interface import Approximator, Model, call_outputs
-from advisor.approximators.network import Adam, Network, adam_step, batch_network, forward, new_adam, weight_gradient
 from advisor.kernels import Doubles, Floats, FloatTable, Ints, Kernel, kernel
 from advisor.kernels.vectormath import copy, fill
+from advisor.nn.network import Adam, Network, adam_step, batch_network, forward, new_adam, weight_gradient
 from advisor.parameters import Parameter, Span
 
 EPOCHS = Parameter("epochs", 1, "Passes of gradient descent in each fit", 1, 10_000, only_with="differentiable")
 DESCENT = (
     Parameter(
-        "alpha", 0.1, "Step size; on mlp, Adam's is 0.03 of it", 0, 2, Span(0.01, 0.5, True), only_with="differentiable"
+        "alpha",
+        0.1,
+        "Step size; on mlp, Adam's is 0.03 of it",
+        0,
+        2,
+        Span(0.01, 0.5, log=True),
+        only_with="differentiable",
     ),
     EPOCHS,
 )

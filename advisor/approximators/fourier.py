@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from advisor.adapters.adapter import Inputs
 from advisor.approximators.dense import MOST_FEATURES, dense_gradient, dense_model, too_many_inputs
 from advisor.approximators.interface import Approximator, Model, read_out
 from advisor.kernels import Floats, kernel
 from advisor.kernels.vectormath import add_scaled, copy, cos_pi
 from advisor.parameters import Parameter, Params
+from advisor.preprocessing.adapter import Inputs
 
 
 def frequencies(dimension: int, order: int) -> np.ndarray:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy import float32 as f32
 
-from advisor.adapters.adapter import Inputs
 from advisor.approximators.dense import too_many_inputs
 from advisor.approximators.fitting import Sample, features_at, outputs_at
 from advisor.approximators.interface import Approximator, Model
 from advisor.kernels import Doubles, Floats, FloatTable, Indices, helper, kernel
 from advisor.kernels.vectormath import fill
 from advisor.parameters import Parameter, Params, Span
+from advisor.preprocessing.adapter import Inputs
 
 MOST_CELLS, _MOST_INPUTS = 2**16, 16
 _MOST_MULTILINEAR = 4  # inputs; beyond, a simplex of d + 1 cells stands for the 2^d corners

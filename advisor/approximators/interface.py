@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from advisor.adapters.adapter import Inputs
 from advisor.kernels import Floats, Indices, Kernel, caller, helper
 from advisor.kernels.vectormath import dot
 from advisor.parameters import Parameter, Params
+from advisor.preprocessing.adapter import Inputs
 from metafeatures import Profile
 
 NO_FLOATS, NO_INDICES = np.zeros(0, np.float32), np.zeros(0, np.uint32)

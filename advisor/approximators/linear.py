@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from advisor.adapters.adapter import Inputs
 from advisor.approximators.dense import dense_gradient, dense_model
 from advisor.approximators.interface import Approximator, Model, read_out
 from advisor.kernels import Floats, kernel
 from advisor.kernels.vectormath import copy
 from advisor.parameters import Parameter, Params
+from advisor.preprocessing.adapter import Inputs
 
 
 def _build(params: Params, inputs: Inputs, outputs: int, _rng: np.random.Generator) -> Model:

@@ -4,12 +4,12 @@ import itertools
 
 import numpy as np
 
-from advisor.adapters.adapter import Inputs
 from advisor.approximators.interface import NO_FLOATS, NO_INDICES, Approximator, Model
-from advisor.approximators.network import ACTIVATIONS, Network, forward, layers_of, weight_gradient, width_of
 from advisor.kernels import Floats, Indices, helper, kernel
 from advisor.kernels.vectormath import copy
+from advisor.nn.network import ACTIVATIONS, Network, forward, layers_of, weight_gradient, width_of
 from advisor.parameters import Parameter, Params
+from advisor.preprocessing.adapter import Inputs
 
 
 def build_mlp(params: Params, inputs: int, outputs: int, rng: np.random.Generator) -> Model:

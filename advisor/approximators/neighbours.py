@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 from numpy import float32 as f32
 
-from advisor.adapters.adapter import Inputs
 from advisor.approximators.dense import too_many_inputs
 from advisor.approximators.fitting import Sample, blend, chunks
 from advisor.approximators.interface import NO_FLOATS, Approximator, Model
@@ -16,12 +15,13 @@ from advisor.approximators.kd_tree import STACK, find_nearest, is_sound, plant
 from advisor.kernels import Doubles, Floats, FloatTable, IndexTable, kernel
 from advisor.kernels.vectormath import exp_negative, fill
 from advisor.parameters import Parameter, Params, Span
+from advisor.preprocessing.adapter import Inputs
 
 _MOST_LOCAL_INPUTS = 32
 
 
 def blank(params: Params, width: int, outputs: int) -> Model:
-    wanted, system = params["neighbours"], (width + 1) * (width + 3) * ("ridge" in params)
+    wanted, system = params["neighbours"], (width + 1) * (width + 3) if "ridge" in params else 0
     return Model(
         _outputs.address(),
         0,
@@ -163,7 +163,9 @@ LOCALLY_WEIGHTED = _approximator(
     frozenset({"fitted"}),
     (
         Parameter("neighbours", 16, "How many rows", 2, 1000, Span(6, 60, log=True)),
-        Parameter("ridge", 0.3, "Penalty on slopes; a large one gives a weighted mean", 1e-4, 1e6, Span(0.01, 3, True)),
+        Parameter(
+            "ridge", 0.3, "Penalty on slopes; a large one gives a weighted mean", 1e-4, 1e6, Span(0.01, 3, log=True)
+        ),
     ),
     objection=partial(too_many_inputs, most=_MOST_LOCAL_INPUTS),
 )

@@ -4,12 +4,12 @@ import itertools
 
 import numpy as np
 
-from advisor.adapters.adapter import Inputs
 from advisor.approximators.dense import MOST_FEATURES, dense_gradient, dense_model, too_many_inputs
 from advisor.approximators.interface import Approximator, Model, read_out
 from advisor.kernels import Floats, helper, kernel
 from advisor.kernels.vectormath import exp_negative, fill
 from advisor.parameters import Parameter, Params, Span
+from advisor.preprocessing.adapter import Inputs
 
 RESOLUTION = Parameter("resolution", 8, "Centres along each input", 2, 1000, Span(3, 24, log=True))
 WIDTH = Parameter("width", 0.7, "Of a bump, as a share of the spacing", 0.05, 10, Span(0.25, 1.2, log=True))
@@ -61,7 +61,7 @@ def _build(params: Params, inputs: Inputs, outputs: int, rng: np.random.Generato
 @kernel
 def _outputs(model: Model, inputs: Floats, outputs: Floats) -> None:
     squared_distances(inputs, model.constants, model.features)
-    to_bumps(model.features, model.constants[-1], True)
+    to_bumps(model.features, model.constants[-1], unit_length=True)
     read_out(model, outputs)
 
 

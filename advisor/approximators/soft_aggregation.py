@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from advisor.adapters.adapter import Inputs
 from advisor.approximators.dense import MOST_FEATURES, dense_gradient, dense_model, too_many_inputs
 from advisor.approximators.interface import Approximator, Model, read_out
 from advisor.approximators.rbf import RESOLUTION, WIDTH, place_bumps, squared_distances, to_bumps
 from advisor.kernels import Bools, Floats, Indices, helper, kernel
 from advisor.parameters import Params, Span
+from advisor.preprocessing.adapter import Inputs
 
 
 def _build(params: Params, inputs: Inputs, outputs: int, rng: np.random.Generator) -> Model:
@@ -21,7 +21,7 @@ def _build(params: Params, inputs: Inputs, outputs: int, rng: np.random.Generato
 @kernel
 def _outputs(model: Model, inputs: Floats, outputs: Floats) -> None:
     squared_distances(inputs, model.constants, model.features)
-    to_bumps(model.features, model.constants[-1], False)
+    to_bumps(model.features, model.constants[-1], unit_length=False)
     read_out(model, outputs)
 
 

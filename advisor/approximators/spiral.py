@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from advisor.adapters.adapter import Inputs
 from advisor.approximators.dense import dense_model
 from advisor.approximators.interface import Approximator, Model
 from advisor.kernels import Floats, Indices, kernel
 from advisor.parameters import Params
+from advisor.preprocessing.adapter import Inputs
 from metafeatures import Profile
 
 GROWTH, _TURN = 0.05, math.sqrt(3) / 2

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from advisor.adapters.adapter import Inputs
 from advisor.approximators.interface import Approximator, Model
 from advisor.approximators.tiles import has_same_tiles, tile_gradient, tile_outputs, tiled_model
 from advisor.parameters import Params
+from advisor.preprocessing.adapter import Inputs
 from metafeatures import Profile
 
 _MOST_BITS = 22  # of states × actions

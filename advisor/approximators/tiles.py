@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy import uint32
 
-from advisor.adapters.adapter import Inputs
 from advisor.approximators.interface import NO_FLOATS, Approximator, Model, read_out
 from advisor.kernels import Floats, Indices, kernel
 from advisor.parameters import Parameter, Params, Span
+from advisor.preprocessing.adapter import Inputs
 
 MOST_WEIGHTS = 2**20  # beyond this, tiles share weights by hashing
 

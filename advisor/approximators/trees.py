@@ -12,11 +12,11 @@ from numpy import float32 as f32
 lazy from sklearn import config_context
 lazy from sklearn.tree import ExtraTreeRegressor
 
-from advisor.adapters.adapter import Inputs
 from advisor.approximators.fitting import Sample, blend, chunks
 from advisor.approximators.interface import NO_FLOATS, NO_INDICES, Approximator, Model
 from advisor.kernels import Doubles, Floats, FloatTable, Indices, Ints, kernel
 from advisor.parameters import Parameter, Params, Span
+from advisor.preprocessing.adapter import Inputs
 
 _MOST_ROWS = 50_000  # that choose one tree's splits
 _REGROWN_AT = (0, 4, 16, 48)  # fits; after the last, the splits are frozen and the forest is an averager
@@ -25,7 +25,7 @@ _FIRST_ROUNDS = 10  # of boosting, so that the first fit catches up with the las
 
 def _build(_params: Params, _inputs: Inputs, outputs: int, _rng: np.random.Generator) -> Model:
     layout = np.zeros(outputs, np.uint32)
-    return Model(_outputs.address(), 0, NO_FLOATS, NO_FLOATS, layout, NO_FLOATS, NO_INDICES, 1, 0, 1.0, False)
+    return Model(_outputs.address(), 0, NO_FLOATS, NO_FLOATS, layout, NO_FLOATS, NO_INDICES, 1, 0, 1.0, linear=False)
 
 
 @kernel

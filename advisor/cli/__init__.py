@@ -1,5 +1,7 @@
 """The `advisor` command. Its imports are lazy, so that `--help` is quick."""
 
+import atexit
+import gc
 import signal
 import sys
 from collections.abc import Callable
@@ -8,6 +10,7 @@ import typer
 
 from advisor.cli import catalogue, commands, knowledge, sharing
 from advisor.errors import InputError
+from advisor.execution import YOUNG_OBJECTS
 
 app = typer.Typer(
     help="Measure a reinforcement-learning task, recommend a learner and an approximator, and tune them.",
@@ -32,6 +35,8 @@ for name, command in _COMMANDS.items():
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's warning counts as Ctrl-C
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
     try:
         app()
     except (InputError, OSError) as error:

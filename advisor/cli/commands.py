@@ -6,28 +6,23 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from advisor.cli import options
-from advisor.cli.options import assignments, env_arguments, print_json
+from advisor.cli.options import print_json, request_from
 from advisor.errors import InputError
 from advisor.interrupts import Interrupted
 from advisor.watchdog import DEFAULT_TIMEOUT
-lazy from advisor.api.requests import Request, probe_task, train_request
+lazy from advisor.api.advising import opened_search
+lazy from advisor.api.one_design import probe_task, train_request
 lazy from advisor.api.searching import advise, tune
-lazy from advisor.api.training import evaluate_policy, score_trained, source_for
+lazy from advisor.api.training import evaluate_request, score_trained
+lazy from advisor.envs import arguments
+lazy from advisor.envs.spec import EnvSpec, find
+lazy from advisor.evaluation.scoring import Score
+lazy from advisor.execution.workers import Workers
 lazy from advisor.reporting.caveats import training_notes
 lazy from advisor.reporting.phrases import score_line
-lazy from advisor.reporting.store import Store
 lazy from advisor.reporting.terminal import progress_bar, show_fields, show_profile, show_recommendation, show_training
-lazy from advisor.storage.folders import DESIGN_FILE, POLICY_FILE, results_folder
-lazy from advisor.tasks import arguments
-lazy from advisor.tasks.source import Source, find
-lazy from advisor.trials.policy import load
-lazy from advisor.trials.recipe import read_recipe
-lazy from advisor.trials.scoring import Score
-lazy from advisor.trials.stability import DIVERGED
-lazy from advisor.tuning.budget import Budget
-lazy from advisor.tuning.order import Order, goal_for
-lazy from advisor.tuning.space import SearchSpace
-lazy from advisor.tuning.workers import Workers, hire
+lazy from advisor.training.stability import DIVERGED
+lazy from advisor.tuning.folders import DESIGN_FILE, POLICY_FILE, results_folder
 
 
 def recommend(
@@ -66,28 +61,23 @@ def recommend(
 ) -> None:
     """Measure a task, rank designs for it, and tune the best."""
 
+    request = request_from(locals(), track=not no_tune, **{"workers": 1} if no_tune else {})
     if no_tune and (resume or objective != "final" or (target_return, online_steps, baseline) != (None, None, None)):
         raise InputError("--no-tune trains nothing, so it takes no objective, target, baseline or --resume.")
-    if not no_tune:
-        Store.chosen().require_ready()
-
-    source = find(env, env_arguments(env_kwargs), max_episode_steps, step_timeout).with_baseline(baseline)
-    space, allowed = SearchSpace(learner or [], approximator or [], assignments(param)), Budget(budget, steps)
-    goal = goal_for(objective, target_return, online_steps, space)
-    order = Order(source, allowed, space, goal, seed, knowledge, server)
     show = (lambda result: print_json(result.to_data())) if as_json else show_recommendation
-    with results_folder(out, source.name, resume) as folder, hire(1 if no_tune else workers, scheduler) as pool:
+    with opened_search(request, has_folder=True) as (pool, folder):
+        assert folder
         try:
             if no_tune:
-                result = advise(pool, order)
+                result = advise(pool, request)
                 result.write_winner(folder)
             else:
-                with progress_bar(lambda: 1 - allowed.left / allowed.total) as announce:
-                    result = tune(pool, order, folder, track=True, announce=announce)
+                with progress_bar() as announce:
+                    result = tune(pool, request, folder, announce)
         except Interrupted as stop:
             show(stop.result)
             raise
-    show(result)
+        show(result)
 
 
 def probe(
@@ -100,11 +90,11 @@ def probe(
 ) -> None:
     """Measure a task's metafeatures."""
 
-    source = find(env, env_arguments(env_kwargs), max_episode_steps, step_timeout)
+    request = request_from(locals())
     with Workers(1) as workers:
-        task = probe_task(workers, source, seed)
+        task = probe_task(workers, env_spec := request.env_spec, seed)
     if as_json:
-        print_json({**_task_data(source), "profile": task.profile.to_data(), "notes": task.notes})
+        print_json({**_task_data(env_spec), "profile": task.profile.to_data(), "notes": task.notes})
     else:
         show_profile(task.name, task.profile, task.notes)
 
@@ -127,32 +117,28 @@ def train(
 ) -> None:
     """Train one design and score it. The ranking chooses a learner or approximator that is not named."""
 
-    recipe, names = read_recipe(design) if design else None, (learner, approximator, assignments(param))
-    request = Request(
-        env, env_arguments(env_kwargs), max_episode_steps, step_timeout, seed, steps, budget, transitions, names
-    )
-    env = env or (recipe.env if recipe else None)
-    name = find(env).name if env else transitions.stem if transitions else "log"
+    request = request_from(locals())
+    env = env or (request.recipe.env if request.recipe else None)
     with Workers(1 if env else 0) as workers:
-        with results_folder(out, name) as folder:
-            trained = train_request(workers, recipe, request)
-            task, trial, policy, source = trained.task, trained.trial, trained.policy, trained.source
+        with results_folder(out, find(env).name if env else transitions.stem if transitions else "log") as folder:
+            trained = train_request(workers, request)
+            task, trial, policy, env_spec = trained.task, trained.trial, trained.policy, trained.env_spec
             if policy:
                 policy.save(folder / POLICY_FILE)
                 policy.recipe.save(folder / DESIGN_FILE)
-        score = score_trained(workers, source, task, policy) if policy and source and task else Score([])
+        score = score_trained(workers, env_spec, task, policy) if policy and env_spec and task else Score([])
     notes, path = training_notes(task, trial, score), str(folder / POLICY_FILE) if policy else None
     if as_json:
         spent = {"env_steps": trial.steps, "train_seconds": trial.train_seconds}
         ending = {
-            "diverged": trial.stability == DIVERGED,
-            "stability": trial.stability,
+            "diverged": trained.stability == DIVERGED,
+            "stability": trained.stability,
             "stochastic": policy and policy.stochastic,
         }
         scores = {"mean_return": score.mean_return, "ci95": score.ci95, "curve": [p._asdict() for p in trial.curve]}
         print_json(
             {
-                **_task_data(source),
+                **_task_data(env_spec),
                 **trial.design.to_data(),
                 **spent,
                 **ending,
@@ -177,16 +163,15 @@ def evaluate(
 ) -> None:
     """Score a saved policy on fresh episodes."""
 
-    loaded = load(policy)
-    source = source_for(loaded, env, env_arguments(env_kwargs), max_episode_steps, step_timeout)
+    request = request_from(locals())
     with Workers(1) as workers:
-        score, notes = evaluate_policy(workers, source, loaded, episodes, seed)
+        env_spec, score, notes = evaluate_request(workers, request)
     if as_json:
         scores = {"episodes": score.episodes, "mean_return": score.mean_return, "ci95": score.ci95}
-        print_json({**_task_data(source), **scores, "notes": notes})
+        print_json({**_task_data(env_spec), **scores, "notes": notes})
     else:
-        show_fields([("Task", source.label), ("Return", score_line(score))], notes)
+        show_fields([("Task", env_spec.label), ("Return", score_line(score))], notes)
 
 
-def _task_data(source: Source | None) -> dict[str, Any]:
-    return {"env": source and source.name, "env_kwargs": arguments.to_data(source.kwargs if source else {})}
+def _task_data(env_spec: EnvSpec | None) -> dict[str, Any]:
+    return {"env": env_spec and env_spec.name, "env_kwargs": arguments.to_data(env_spec.kwargs if env_spec else {})}

@@ -1,6 +1,7 @@
 """The commands that fill a knowledge base and draw conclusions from it."""
 
 import time
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
@@ -8,19 +9,18 @@ from typing import Annotated
 from typer import Option
 
 from advisor.cli import options
-from advisor.cli.options import env_arguments, print_json
+from advisor.cli.options import print_json, request_from
 from advisor.watchdog import DEFAULT_TIMEOUT
+lazy from advisor.execution.workers import start_workers
 lazy from advisor.reporting.terminal import progress_bar, show_fields
-lazy from advisor.storage.folders import claimed
 lazy from advisor.study.analysis.evidence import Evidence
 lazy from advisor.study.analysis.page import write_study
 lazy from advisor.study.benchmark import Extent, run_benchmark
-lazy from advisor.study.designs import contenders
+lazy from advisor.study.designs import candidates
 lazy from advisor.study.experiments import RECORDS
 lazy from advisor.study.tasks import shipped_tasks
-lazy from advisor.tasks.source import find
 lazy from advisor.tuning.advice import read_knowledge, with_shipped
-lazy from advisor.tuning.workers import hire
+lazy from advisor.tuning.folders import claimed
 
 
 def benchmark(
@@ -41,19 +41,20 @@ def benchmark(
 ) -> None:
     """Run every design on tasks, and write knowledge-base records."""
 
-    sources = [find(name, env_arguments(env_kwargs), max_episode_steps, step_timeout) for name in env or ()]
-    sources, done, began = sources or shipped_tasks(), 0.0, 0.0
-    with claimed(out), hire(workers, scheduler) as pool, progress_bar(lambda: done) as announce:
+    request = request_from(locals(), env=None)
+    env_specs, began = [replace(request, env=name).env_spec for name in env or ()] or shipped_tasks(), 0.0
+    with claimed(out), start_workers(request.workers, scheduler) as pool, progress_bar() as announce:
 
         def show_time_left(share: float) -> None:
-            nonlocal done, began
-            done, began = share, began if share else time.monotonic()
-            if share:
-                announce(f"{timedelta(seconds=round((time.monotonic() - began) * (1 - share) / share))} left")
+            nonlocal began
+            if not share:
+                began = time.monotonic()
+            else:
+                announce(f"{timedelta(seconds=round((time.monotonic() - began) * (1 - share) / share))} left", share)
 
-        announce("probing")
+        announce("probing", 0)
         extent = Extent(seeds, effort, long_tasks, leader_seeds)
-        records = run_benchmark(pool, sources, contenders(), out, extent, show_time_left)
+        records = run_benchmark(pool, env_specs, candidates(), out, extent, show_time_left)
     counts = {name: len(table) for name, table in vars(records).items()}
     if as_json:
         print_json(counts | {"out": str(out)})

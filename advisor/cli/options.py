@@ -9,8 +9,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from advisor.errors import InputError
+lazy from advisor.envs.arguments import parse_argument
 lazy from advisor.files import parse_yaml
-lazy from advisor.tasks.arguments import parse_argument
+lazy from advisor.tuning.request import Request
 
 _ENV_HELP = "A Gymnasium id, module:Id, module:Class or path/to/file.py:Class."
 _ENVIRONMENT, _DESIGN = "Environment", "Design"
@@ -45,7 +46,14 @@ Out = Annotated[Path | None, Option(help="Folder for the results. Default: runs/
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 
 
-def assignments(texts: list[str] | None) -> dict[str, Any]:
+def request_from(given: dict[str, Any], **more: Any) -> Request:
+    """A command's parameters are named as the request's fields are."""
+    fields = {name: value for name, value in given.items() if name in Request.__dataclass_fields__}
+    fields |= {"env_kwargs": env_arguments(given.get("env_kwargs")), "params": _parameters(given.get("param"))}
+    return Request(**fields | more)
+
+
+def _parameters(texts: list[str] | None) -> dict[str, Any]:
     """Parameters, each value read as YAML. Their declarations say which type is meant."""
     return {key: parse_yaml(value, f"The value of {key}") for key, value in _pairs(texts)}
 

@@ -9,17 +9,16 @@ from typer import Argument, Option
 lazy import uvicorn
 
 from advisor.cli import options
-from advisor.cli.options import env_arguments
+from advisor.cli.options import request_from
 from advisor.errors import InputError, ServerError
 from advisor.watchdog import DEFAULT_TIMEOUT
 lazy from advisor.api.exporting import export_request
-lazy from advisor.api.requests import Request
-lazy from advisor.reporting.store import Store
+lazy from advisor.execution.workers import Workers
 lazy from advisor.reporting.terminal import show_fields
-lazy from advisor.reporting.ui import latest_pages, require_free, serving
 lazy from advisor.service import build_app
+lazy from advisor.tracking.store import Store
+lazy from advisor.tracking.ui import latest_pages, require_free, serving
 lazy from advisor.tuning.advice import local_adviser
-lazy from advisor.tuning.workers import Workers
 
 Port = Annotated[int, Option(min=1, max=65535, help="The port to listen on.")]
 
@@ -46,9 +45,9 @@ def export(
 ) -> None:
     """Print a script that trains a design in another library."""
 
-    request = Request(env, env_arguments(env_kwargs), max_episode_steps, step_timeout)
+    request = request_from(locals())
     with Workers(1) as workers:
-        print(export_request(workers, design, to, request), end="")
+        print(export_request(workers, request), end="")
 
 
 def serve(

@@ -9,21 +9,22 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec as Registration
 from jinja2 import StrictUndefined, Template
 
-from advisor.adapters import adapter
-from advisor.adapters.adapter import Adapter
-from advisor.adapters.scaling import reward_gain
 from advisor.credentials import secrets_in
+from advisor.designs.design import Design
+from advisor.designs.recipe import Recipe
+from advisor.envs.actions import action_units
+from advisor.envs.spec import EnvSpec, file_named, load_target, package_root
 from advisor.errors import InputError
 from advisor.exporting import wrappers
-from advisor.tasks.actions import action_units
-from advisor.tasks.source import Source, file_named, load_target, package_root
-from advisor.trials.design import Design
-from advisor.trials.following import DEFAULT_STEPS
-from advisor.trials.recipe import Recipe
-from advisor.trials.task import Bench, Task
+from advisor.preprocessing import adapter
+from advisor.preprocessing.adapter import Adapter
+from advisor.preprocessing.scaling import reward_gain
+from advisor.tasks.handle import EnvHandle
+from advisor.tasks.task import Task
+from advisor.training.following import DEFAULT_STEPS
 
 ALGORITHMS = ("ppo", "dqn", "sac")
 _OF_POLICY = ("net_arch", "log_std_init", "ortho_init")
@@ -39,16 +40,16 @@ def require_counterpart(recipe: Recipe) -> None:
         )
 
 
-def write_script(bench: Bench, task: Task, recipe: Recipe) -> str:
+def write_script(handle: EnvHandle, task: Task, recipe: Recipe) -> str:
     design, params, actions = recipe.design, recipe.design.params, task.interface.actions
-    if not isinstance(bench.env, gym.Env):
+    if not isinstance(handle.env, gym.Env):
         raise _no_counterpart("an environment that is not a gymnasium.Env", "Derive yours from that class.")
     if task.interface.masked:
         raise _no_counterpart("action masks", "MaskablePPO in sb3-contrib has them.")
     if actions.nesting != 0:
         raise _no_counterpart("a Dict or Tuple of actions", "Flatten it in a wrapper.")
     own = design.build_adapter(task.interface)[0]
-    steps, (imports, making) = recipe.steps or DEFAULT_STEPS, _making(bench.source, task.limit)
+    steps, (imports, making) = recipe.steps or DEFAULT_STEPS, _making(handle.env_spec, task.limit)
     calls = _wrapping(design, task, own)
     tracks = {"norm_obs": params["scaling"] == "running" and not task.interface.observations.categorical.all()}
     tracks |= {"norm_reward": params["reward_scaling"] == "running"}
@@ -61,7 +62,7 @@ def write_script(bench: Bench, task: Task, recipe: Recipe) -> str:
         making=making,
         wrapping=[_call(name, arguments) for name, arguments in calls.items()],
         algorithm=design.learner.upper(),
-        normalising=", ".join(_keywords(tracks | {"gamma": params["gamma"]})) * any(tracks.values()),
+        normalising=", ".join(_keywords(tracks | {"gamma": params["gamma"]})) if any(tracks.values()) else "",
         saves_moments=tracks["norm_obs"],
         arguments=_arguments(design, (recipe.planned_steps or steps) / steps),
         double=params.get("double"),
@@ -73,26 +74,30 @@ def _no_counterpart(part: str, remedy: str) -> InputError:
     return InputError(f"Stable-Baselines3 has no counterpart of {part}. {remedy}")
 
 
-def _making(source: Source, limit: int) -> tuple[list[str], list[str]]:
+def _making(env_spec: EnvSpec, limit: int) -> tuple[list[str], list[str]]:
     """The script's imports, and the lines that make the environment. Users' text goes in only as literals."""
-    target = load_target(source.target) if isinstance(source.target, str) else source.target
-    module, _, attribute = source.name.rpartition(":")
+    target = load_target(env_spec.target) if isinstance(env_spec.target, str) else env_spec.target
+    module, _, attribute = env_spec.name.rpartition(":")
     imports = ["from collections import deque", "from importlib import import_module", "from typing import Any"]
     lines = []
-    if file := file_named(source.target):
+    if file := file_named(env_spec.target):
         root = package_root(file)
         module, imports = ".".join(file.relative_to(root).with_suffix("").parts), ["import sys", *imports]
         lines.append(f"sys.path.insert(0, {str(root)!r})")
-    values = {name: _argument(name, value, imports) for name, value in source.kwargs.items()}
+    values = {name: _argument(name, value, imports) for name, value in env_spec.kwargs.items()}
     kwargs = "**{" + ", ".join(f"{name!r}: {text}" for name, text in values.items()) + "}" if values else ""
-    if isinstance(target, EnvSpec):
-        module = module or "advisor" * (target.namespace == "advisor")
-        lines += [f"import_module({module!r})"] * bool(module)
+    if isinstance(target, Registration):
+        if not module and target.namespace == "advisor":
+            module = "advisor"
+        if module:
+            lines.append(f"import_module({module!r})")
         lines.append(
             f"env = gym.make({', '.join(filter(None, [repr(target.id), f'max_episode_steps={limit}', kwargs]))})"
         )
     else:
-        lines.append(f"env = getattr(import_module({module!r}), {attribute!r})" + f"({kwargs})" * callable(target))
+        lines.append(
+            f"env = getattr(import_module({module!r}), {attribute!r})" + (f"({kwargs})" if callable(target) else "")
+        )
         lines.append(f"env = gym.wrappers.TimeLimit(env, {limit})")
     imports = [line for line in dict.fromkeys(imports) if "import_module" not in line or module]
     return [*imports, "", "import gymnasium as gym", "import numpy as np"], lines

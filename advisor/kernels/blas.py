@@ -42,7 +42,7 @@ _sgemv = _routine("sgemv", _FLAG, _SIZE, _SIZE, *_OPERANDS)
 
 @helper
 def matmul(
-    a: Floats, a_turned: bool, b: Floats, b_turned: bool, c: Floats, rows: int, inner: int, columns: int
+    a: Floats, b: Floats, c: Floats, rows: int, inner: int, columns: int, a_turned: bool, b_turned: bool
 ) -> None:
     """c = a·b, rows × columns. A turned operand is stored as its transpose.
 

@@ -1,7 +1,9 @@
 """Kernels compile on first use, for one signature, into a cache that notices a change in any of their sources."""
 
 import hashlib
+import inspect
 import re
+import sys
 import threading
 from collections.abc import Callable
 from functools import cache, cached_property, update_wrapper
@@ -14,6 +16,7 @@ from platformdirs import user_cache_path
 
 from advisor import watchdog
 from advisor.kernels.generators import borrow_generators
+from advisor.kernels.linking import optimising_only_kernels
 from advisor.kernels.signatures import signature_of
 
 _OPTIONS = {
@@ -67,7 +70,7 @@ class Kernel[**P, R]:
                 dispatcher = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(self.function)
             finally:
                 numba.config.CACHE_DIR = users_folder
-        with watchdog.watching(0):
+        with watchdog.watching(0), optimising_only_kernels():
             dispatcher.compile(signature_of(self.function))
         dispatcher.disable_compile()
         return dispatcher
@@ -88,7 +91,7 @@ def kernel[**P, R](function: Callable[P, R]) -> Kernel[P, R]:
 
 def helper[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Inlined into the kernels that call it, and plain Python elsewhere."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 @cache
@@ -96,11 +99,29 @@ def _source_hash(module: str) -> str:
     """Numba's cache misses a changed callee in another file, so hash all of ours that the module imports."""
     modules = [module]
     for name in modules:
-        modules += sorted(set(re.findall(r"^from (advisor\.[\w.]+) import", _source(name), re.M)) - set(modules))
+        modules += sorted(_imported_by(name) - set(modules))
     return hashlib.sha256("".join(map(_source, modules)).encode()).hexdigest()[:16]
 
 
 @cache
+def _imported_by(module: str) -> set[str]:
+    """`from package import module` names that module alone, and not all that the package's registry imports."""
+    found = set()
+    for parent, names in re.findall(r"^from (advisor\.[\w.]+) import (\([^)]*|.*)", _source(module), re.M):
+        for name in re.findall(r"(\w+)(?: as \w+)?", names):
+            found.add(f"{parent}.{name}" if name in _submodules(parent) else parent)
+    return found
+
+
+@cache
+def _submodules(package: str) -> set[str]:
+    return {path.stem for path in _ROOT.joinpath(*package.split(".")).glob("*.py")}
+
+
+@cache
 def _source(module: str) -> str:
+    """A method outside this package has its own file too."""
     path = _ROOT.joinpath(*module.split("."))
+    if not module.startswith("advisor."):
+        return inspect.getsource(sys.modules[module])
     return (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text(encoding="utf-8")

@@ -1,20 +1,20 @@
 """The registry of learners."""
 
-from advisor.learners.actor_critic import ACTOR_CRITIC
-from advisor.learners.dqn import DQN
-from advisor.learners.dyna import DYNA_Q
-from advisor.learners.dynamic_programming import POLICY_ITERATION, VALUE_ITERATION
-from advisor.learners.fitted_q import FITTED_Q
-from advisor.learners.gradient_td import QRC, RESIDUAL
-from advisor.learners.grow_support import GROW_SUPPORT
-from advisor.learners.lspi import LSPI
-from advisor.learners.monte_carlo import MONTE_CARLO, OFF_POLICY_MONTE_CARLO
-from advisor.learners.policy_search import POLICY_SEARCH
-from advisor.learners.ppo import PPO
-from advisor.learners.reinforce import REINFORCE
-from advisor.learners.sac import SAC
-from advisor.learners.temporal_difference import EXPECTED_SARSA, Q_LEARNING, SARSA
-from advisor.learners.vaps import VAPS
+from advisor.learners.batch.dynamic_programming import POLICY_ITERATION, VALUE_ITERATION
+from advisor.learners.batch.fitted_q import FITTED_Q
+from advisor.learners.batch.grow_support import GROW_SUPPORT
+from advisor.learners.batch.lspi import LSPI
+from advisor.learners.deep.dqn import DQN
+from advisor.learners.deep.ppo import PPO
+from advisor.learners.deep.sac import SAC
+from advisor.learners.incremental.actor_critic import ACTOR_CRITIC
+from advisor.learners.incremental.dyna import DYNA_Q
+from advisor.learners.incremental.gradient_td import QRC, RESIDUAL
+from advisor.learners.incremental.monte_carlo import MONTE_CARLO, OFF_POLICY_MONTE_CARLO
+from advisor.learners.incremental.policy_search import POLICY_SEARCH
+from advisor.learners.incremental.reinforce import REINFORCE
+from advisor.learners.incremental.temporal_difference import EXPECTED_SARSA, Q_LEARNING, SARSA
+from advisor.learners.incremental.vaps import VAPS
 
 _OF_VALUES = (SARSA, EXPECTED_SARSA, Q_LEARNING, MONTE_CARLO, OFF_POLICY_MONTE_CARLO, RESIDUAL, QRC)
 _OF_POLICIES = (REINFORCE, ACTOR_CRITIC, VAPS)

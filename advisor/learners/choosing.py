@@ -3,9 +3,9 @@
 import numpy as np
 from numpy import float32 as f32
 
-from advisor.adapters.decisions import best_choice
 from advisor.kernels import Bools, Doubles, Floats, Rng, helper
 from advisor.kernels.vectormath import exp_negative
+from advisor.preprocessing.decisions import best_choice
 
 
 @helper
@@ -26,32 +26,32 @@ def epsilon_greedy(values: Floats, allowed: Bools, epsilon: float, rng: Rng) -> 
 
 
 @helper
-def epsilon_chances(values: Floats, allowed: Bools, epsilon: float, chances: Floats) -> None:
+def epsilon_probabilities(values: Floats, allowed: Bools, epsilon: float, probabilities: Floats) -> None:
     best, legal, ties = values[best_choice(values, allowed)], 0, 0
     for i in range(len(allowed)):
         legal += allowed[i]
         ties += allowed[i] & (values[i] == best)
     for i in range(len(allowed)):
-        chances[i] = allowed[i] * (epsilon / legal + (values[i] == best) * (1 - epsilon) / ties)
+        probabilities[i] = allowed[i] * (epsilon / legal + (values[i] == best) * (1 - epsilon) / ties)
 
 
 @helper
-def softmax(values: Floats, allowed: Bools, sharpness: float, chances: Floats) -> None:
+def softmax(values: Floats, allowed: Bools, sharpness: float, probabilities: Floats) -> None:
     top, total = f32(-np.inf), f32(0)
     for i in range(len(allowed)):
         top = max(top, values[i]) if allowed[i] else top
     for i in range(len(allowed)):
-        chances[i] = exp_negative(f32(sharpness) * (top - values[i])) if allowed[i] else f32(0)
-        total += chances[i]
+        probabilities[i] = exp_negative(f32(sharpness) * (top - values[i])) if allowed[i] else f32(0)
+        total += probabilities[i]
     for i in range(len(allowed)):
-        chances[i] /= total
+        probabilities[i] /= total
 
 
 @helper
-def draw(chances: Floats | Doubles, allowed: Bools, rng: Rng) -> int:
-    """An allowed choice even among NaNs, and never one of chance 0 through rounding."""
+def draw(probabilities: Floats | Doubles, allowed: Bools, rng: Rng) -> int:
+    """An allowed choice even among NaNs, and never one of probability 0 through rounding."""
     left, chosen = rng.random(), -1
     for i in range(len(allowed)):
-        chosen = i if allowed[i] & ((chosen < 0) | ((left >= 0) & (chances[i] > 0))) else chosen
-        left -= chances[i]
+        chosen = i if allowed[i] & ((chosen < 0) | ((left >= 0) & (probabilities[i] > 0))) else chosen
+        left -= probabilities[i]
     return chosen

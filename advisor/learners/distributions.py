@@ -7,11 +7,11 @@ import math
 
 import numpy as np
 
-from advisor.adapters.decisions import Decoder, best_choice
 from advisor.kernels import Bools, Floats, Ints, Rng, helper
 from advisor.kernels.vectormath import clip
 from advisor.learners.choosing import draw, softmax
 from advisor.parameters import Parameter, Params
+from advisor.preprocessing.decisions import Decoder, best_choice
 
 LEAST_LOG_DEVIATION, MOST_LOG_DEVIATION = -20.0, 2.0
 _NARROWEST, _WIDEST = -3.0, 1.0  # logarithms between which an incremental learner's deviation learns
@@ -37,8 +37,8 @@ def sample(decoder: Decoder, outputs: Floats, sharpness: float, rng: Rng) -> Non
     for head in range(len(decoder.heads)):
         end = at + max(decoder.heads[head], 1)
         if decoder.heads[head]:
-            softmax(outputs[at:end], decoder.allowed[at:end], sharpness, decoder.chances)
-            decoder.decision[head] = draw(decoder.chances, decoder.allowed[at:end], rng)
+            softmax(outputs[at:end], decoder.allowed[at:end], sharpness, decoder.probabilities)
+            decoder.decision[head] = draw(decoder.probabilities, decoder.allowed[at:end], rng)
         else:
             decoder.decision[head] = outputs[at] + math.exp(log_deviation(outputs[spread])) * rng.standard_normal()
             spread += 1
@@ -100,8 +100,8 @@ def weigh(heads: Ints, decision: Floats, gradient: Floats, weight: float, entrop
             for i in range(at, end):
                 entropy -= _p_log_p((i == chosen) - gradient[i])
         for i in range(at, end):
-            chance = (i == chosen) - gradient[i]
-            slope = -_p_log_p(chance) - chance * entropy if heads[head] and entropy_weight else 0.0
+            probability = (i == chosen) - gradient[i]
+            slope = -_p_log_p(probability) - probability * entropy if heads[head] and entropy_weight else 0.0
             gradient[i] = weight * gradient[i] + entropy_weight * slope
         at = end
     for i in range(at, len(gradient)):
@@ -109,8 +109,8 @@ def weigh(heads: Ints, decision: Floats, gradient: Floats, weight: float, entrop
 
 
 @helper
-def _p_log_p(chance: float) -> float:
-    return chance * math.log(chance) if chance > 0 else 0.0
+def _p_log_p(probability: float) -> float:
+    return probability * math.log(probability) if probability > 0 else 0.0
 
 
 def by_sampling(_params: Params) -> tuple[float, float]:

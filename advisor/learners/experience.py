@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from advisor.adapters.adapter import Adapter
+from advisor.envs.simulator import RUNNING, TERMINATED
 from advisor.kernels import Bools, BoolTable, Floats, FloatTable, Ints, Rng, helper, kernel
 from advisor.kernels.vectormath import copy
-from advisor.learners.interface import Blueprint
+from advisor.learners.interface import LearnerConfig
 from advisor.parameters import Parameter, Span
-from advisor.tasks.simulator import RUNNING, TERMINATED
+from advisor.preprocessing.adapter import Adapter
 
 BUFFER_SIZE = Parameter("buffer_size", 1_000_000, "The most transitions kept for replay", 1, 1e9)
 LEARNING_STARTS = Parameter("learning_starts", 100, "Decisions made at random before learning begins")
@@ -59,12 +59,21 @@ class Batch(NamedTuple):
     last_rows: Ints
 
 
-def new_experience(plan: Blueprint, capacity: int) -> Experience:
+def new_experience(config: LearnerConfig, capacity: int) -> Experience:
     inputs, flags = (
-        np.zeros(len(plan.inputs.levels), np.float32),
-        np.zeros(len(plan.decoder.allowed) * plan.decoder.masked, bool),
+        np.zeros(len(config.inputs.levels), np.float32),
+        np.zeros(len(config.decoder.allowed) * config.decoder.masked, bool),
     )
-    examples: tuple[Any, ...] = inputs, flags, plan.decoder.decision, np.float32(0), inputs, flags, np.False_, np.False_
+    examples: tuple[Any, ...] = (
+        inputs,
+        flags,
+        config.decoder.decision,
+        np.float32(0),
+        inputs,
+        flags,
+        np.False_,
+        np.False_,
+    )
     rows = Transitions(*(np.zeros((0, *example.shape), example.dtype) for example in examples))
     return Experience(rows, capacity, np.zeros(1, np.int64), inputs, flags)
 

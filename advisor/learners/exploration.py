@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from advisor.approximators.interface import Model
+from advisor.envs.simulator import TERMINATED
 from advisor.kernels import Bools, Floats, Kernel, Rng, helper
 from advisor.kernels.vectormath import copy
 from advisor.learners import directed, gittins
-from advisor.learners.choosing import draw, epsilon_chances, epsilon_greedy, softmax
+from advisor.learners.choosing import draw, epsilon_greedy, epsilon_probabilities, softmax
 from advisor.learners.directed import Record, call_note, call_prefer
-from advisor.learners.interface import Blueprint
+from advisor.learners.interface import LearnerConfig
 from advisor.parameters import Parameter, Params, Span
-from advisor.tasks.simulator import TERMINATED
 from metafeatures import Profile
 
 
@@ -24,12 +24,12 @@ class Strategy:
     needs: str | None = None  # the kind of approximator
     kernels: tuple[Kernel[..., Any], ...] = ()  # prefer, and note
     columns: int = 0
-    settings: Callable[[Blueprint], Any] = lambda plan: [plan.params["bonus"]]
+    settings: Callable[[LearnerConfig], Any] = lambda config: [config.params["bonus"]]
 
 
 STRATEGIES = {
-    "epsilon-greedy": Strategy("A random action with chance `epsilon`"),
-    "softmax": Strategy("Chances in proportion to exp(value / `temperature`)"),
+    "epsilon-greedy": Strategy("A random action with probability `epsilon`"),
+    "softmax": Strategy("Probabilities in proportion to exp(value / `temperature`)"),
     "optimistic": Strategy("Greedy, from values that all start at `optimism`"),
     "ucb": Strategy(
         "Greedy on value + `bonus` × √(ln visits / tries)", "gridded", (directed.upper_bounds, directed.note_try), 1
@@ -45,17 +45,17 @@ STRATEGIES = {
         "gridded",
         (gittins.indices, gittins.note_reward),
         2,
-        lambda plan: gittins.bandit_settings(plan.params["gamma"]),
+        lambda config: gittins.bandit_settings(config.params["gamma"]),
     ),
     "attribute-guided": Strategy(
         "Softmax on value + entropy + forward controllability",
         "gridded",
         (directed.with_attributes, directed.note_attributes),
         directed.ATTRIBUTE_COLUMNS,
-        lambda plan: [
-            plan.params["entropy_weight"],
-            plan.params["control_weight"],
-            plan.planned_steps / plan.params["action_repeat"],
+        lambda config: [
+            config.params["entropy_weight"],
+            config.params["control_weight"],
+            config.planned_steps / config.params["action_repeat"],
             0,
         ],
     ),
@@ -100,7 +100,7 @@ _BONUS = Parameter(
     "Weight of uncertainty, in scaled rewards",
     0,
     1e6,
-    Span(0.05, 20, True),
+    Span(0.05, 20, log=True),
     when=_under("ucb", "thompson"),
 )
 _ATTRIBUTE_WEIGHTS = [
@@ -122,23 +122,25 @@ class Explorer(NamedTuple):
     optimism: float
     gamma: float
     preferences: Floats
-    chances: Floats
+    probabilities: Floats
     rng: Rng
 
 
-def build_explorer(plan: Blueprint, model: Model) -> Explorer:
-    params, choices = plan.params, len(plan.decoder.allowed)
+def build_explorer(config: LearnerConfig, model: Model) -> Explorer:
+    params, choices = config.params, len(config.decoder.allowed)
     strategy, (epsilon, sharpness) = STRATEGIES[params["exploration"]], randomness(params)
     prefer, note = [kernel.address() for kernel in strategy.kernels] or (0, 0)
-    settings = strategy.settings(plan) if prefer else []
-    if plan.behaviour is not None:
+    settings = strategy.settings(config) if prefer else []
+    if config.behaviour is not None:
         prefer, note, sharpness = directed.given_preferences.address(), 0, 1.0
-        settings = np.log(np.maximum(plan.behaviour, 1e-30))
+        settings = np.log(np.maximum(config.behaviour, 1e-30))
     rows = np.zeros((len(model.weights), strategy.columns))
     record = Record(rows, np.array(settings, float), model.active.copy(), np.array([0, choices], np.uint32))
     optimism = params["optimism"] if params["exploration"] == "optimistic" else 0.0
-    preferences, chances = np.zeros(choices, np.float32), np.zeros(choices, np.float32)
-    return Explorer(prefer, note, record, epsilon, sharpness, optimism, params["gamma"], preferences, chances, plan.rng)
+    preferences, probabilities = np.zeros(choices, np.float32), np.zeros(choices, np.float32)
+    return Explorer(
+        prefer, note, record, epsilon, sharpness, optimism, params["gamma"], preferences, probabilities, config.rng
+    )
 
 
 def exploration_objection(params: Params, profile: Profile) -> str | None:
@@ -154,11 +156,13 @@ def randomness(params: Params) -> tuple[float, float]:
 
 
 @helper
-def _pick(preferences: Floats, allowed: Bools, epsilon: float, sharpness: float, chances: Floats, rng: Rng) -> int:
+def _pick(
+    preferences: Floats, allowed: Bools, epsilon: float, sharpness: float, probabilities: Floats, rng: Rng
+) -> int:
     if not sharpness:
         return epsilon_greedy(preferences, allowed, epsilon, rng)
-    softmax(preferences, allowed, sharpness, chances)
-    return draw(chances, allowed, rng)
+    softmax(preferences, allowed, sharpness, probabilities)
+    return draw(probabilities, allowed, rng)
 
 
 @helper
@@ -172,7 +176,9 @@ def _prefer(explorer: Explorer, model: Model, values: Floats, allowed: Bools) ->
 def choose(explorer: Explorer, model: Model, values: Floats, allowed: Bools) -> int:
     """At the model's last inputs."""
     _prefer(explorer, model, values, allowed)
-    chosen = _pick(explorer.preferences, allowed, explorer.epsilon, explorer.sharpness, explorer.chances, explorer.rng)
+    chosen = _pick(
+        explorer.preferences, allowed, explorer.epsilon, explorer.sharpness, explorer.probabilities, explorer.rng
+    )
     if explorer.note:
         copy(model.active, explorer.record.cells)
         explorer.record.taken[0] = chosen
@@ -180,12 +186,12 @@ def choose(explorer: Explorer, model: Model, values: Floats, allowed: Bools) -> 
 
 
 @helper
-def find_chances(explorer: Explorer, model: Model, values: Floats, allowed: Bools) -> None:
+def find_probabilities(explorer: Explorer, model: Model, values: Floats, allowed: Bools) -> None:
     _prefer(explorer, model, values, allowed)
     if explorer.sharpness:
-        softmax(explorer.preferences, allowed, explorer.sharpness, explorer.chances)
+        softmax(explorer.preferences, allowed, explorer.sharpness, explorer.probabilities)
     else:
-        epsilon_chances(explorer.preferences, allowed, explorer.epsilon, explorer.chances)
+        epsilon_probabilities(explorer.preferences, allowed, explorer.epsilon, explorer.probabilities)
 
 
 @helper

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from advisor.adapters.adapter import Inputs
-from advisor.adapters.decisions import Decoder
 from advisor.approximators.interface import Approximator, Model
 from advisor.kernels import Doubles, Kernel
 from advisor.parameters import Parameter, Params
+from advisor.preprocessing.adapter import Inputs
+from advisor.preprocessing.decisions import Decoder
 from metafeatures import Allowance, Profile
 
 type Agent = Any  # a named tuple of all the learner's state, with the policy's `model` and a buffer for its `outputs`
@@ -20,7 +20,7 @@ GAMMA = Parameter("gamma", 0.99, "Discount", 0, 1, (0.9, 0.95, 0.98, 0.99, 0.995
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class LearnerConfig:
     """What a learner builds its agent from."""
 
     params: Params
@@ -30,7 +30,7 @@ class Blueprint:
     rng: np.random.Generator
     planned_steps: int  # the length over which schedules run
     limit: int  # on the steps of an episode
-    behaviour: Doubles | None = None  # a counterexample's chance of each action, in place of exploration
+    behaviour: Doubles | None = None  # a counterexample's probability of each action, in place of exploration
 
     def model(self, outputs: int) -> Model:
         return self.approximator.build(self.params, self.inputs, outputs, self.rng)
@@ -51,12 +51,12 @@ def pausing(allowance: Allowance) -> Callable[[], None]:
 class Batch(NamedTuple):
     """What a batch learner is given to fit. It changes none of it, so a fit that is cut short leaves no trace."""
 
-    plan: Blueprint
+    config: LearnerConfig
     agent: Agent
     memory: Any  # from its last fit
     pause: Callable[[], None]  # to be called often: it raises OutOfTimeError
     goes_on: bool  # whether more steps may follow
-    given: Any = None  # a function for the rows of the environment's own table, and their chances
+    given: Any = None  # a function for the rows of the environment's own table, and their probabilities
 
 
 class Fit(NamedTuple):
@@ -76,7 +76,7 @@ class Learner:
     revision: int
     needs: tuple[str, ...]  # any one of these kinds of approximator
     parameters: tuple[Parameter, ...]
-    build: Callable[[Blueprint], Agent]
+    build: Callable[[LearnerConfig], Agent]
     kernels: tuple[Kernel[..., Any], ...]  # first `run(sim, adapter, agent, steps)`, which is False on divergence
     randomness: Callable[[Params], tuple[float, float]]  # as it acts in training: ε, or a softmax's sharpness
     defaults: Params = field(default_factory=dict)  # its own, for parameters of the approximator or the adapters

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from advisor.adapters.adapter import Adapter, enact, holds_action, perceive
-from advisor.adapters.scaling import earn, largest_reward, scaled_reward, track_moments
+from advisor.envs.simulator import PAUSES, RUNNING, STATUS, Sim, reset, step
 from advisor.kernels import helper
 from advisor.kernels.vectormath import copy
-from advisor.tasks.simulator import RUNNING, STATUS, Sim, reset, step
+from advisor.preprocessing.adapter import Adapter, decode_action, encode_observation, holds_action
+from advisor.preprocessing.scaling import earn, largest_reward, scaled_reward, track_moments
 
 DIVERGED = -1
 _WORK_PER_CALL = 2_000_000_000  # multiply-adds: some tens of milliseconds
@@ -32,6 +32,8 @@ def rollout(
     work = 0
     while steps > 0 and work < _WORK_PER_CALL:
         first = sim.clock[STATUS] != RUNNING
+        if first and sim.clock[PAUSES]:
+            break
         reward, status = 0.0, RUNNING
         if first:
             reset(sim)
@@ -43,7 +45,7 @@ def rollout(
         if not first and status == RUNNING and holds_action(adapter, sim.mask):
             continue
         track_moments(adapter.observations, sim.observation)
-        perceive(adapter, sim.observation, sim.mask, first)
+        encode_observation(adapter, sim.observation, sim.mask, first)
         if first:
             begin(agent)
         else:
@@ -53,7 +55,7 @@ def rollout(
             work += done
         if status == RUNNING:
             decide(agent, adapter)
-            enact(adapter, sim.mask)
+            decode_action(adapter, sim.mask)
     return True
 
 

@@ -1,1 +1,1 @@
-"""MLflow, the files of a run, and the terminal."""
+"""A result for people: in the terminal and as a page."""

@@ -1,13 +1,14 @@
 """What a result's reader must be told beside its score."""
 
+from advisor.evaluation.scoring import Score
 from advisor.learners import LEARNERS
-from advisor.trials.scoring import Score
-from advisor.trials.task import Task
-from advisor.trials.trial import Trial
-from advisor.tuning.budget import Budget
-from advisor.tuning.entries import Entry
+from advisor.tasks.task import Task
+from advisor.training.stability import IMPROVING
+from advisor.training.trial import Trial
+lazy from advisor.reporting.result import Result
 lazy from advisor.tuning.advice import Ranking
-lazy from advisor.tuning.choosing import Outcome
+lazy from advisor.tuning.events import Select
+lazy from advisor.tuning.state import State, TrialState
 
 _FEW_EPISODES = 10
 _RUNS_TO_TUNE = 20
@@ -28,46 +29,63 @@ def training_notes(task: Task | None, trial: Trial, score: Score) -> list[str]:
     if task and task.counterexample:
         return trial.notes
     remedy = "an averager, such as trees or knn" if LEARNERS[trial.design.learner].refit else "a smaller step size"
-    notes = trial.notes + [f"It diverged, so no policy is saved. Try {remedy}."] * trial.diverged
-    notes += [_SAMPLES] * bool(trial.best and trial.best.stochastic)
+    notes = list(trial.notes)
+    if trial.diverged:
+        notes.append(f"It diverged, so no policy is saved. Try {remedy}.")
+    if trial.best and trial.best.stochastic:
+        notes.append(_SAMPLES)
     if task is None:
         return [*notes, "There is no score: a log cannot show what this policy would earn. Add --env to score it."]
-    return task.notes + cap_notes(task, score) * (trial.steps > 0 or score.capped > 0) + notes
+    return task.notes + (cap_notes(task, score) if trial.steps or score.capped else []) + notes
 
 
-def tuning_notes(task: Task, outcome: Outcome, ranking: Ranking, budget: Budget) -> list[str]:
-    score, trial, notes = outcome.score, outcome.winner.trial, []
-    advice = ranking.line_for(trial.design) or ranking[0]
-    needed = max(advice.steps_to_learn, 30 * task.horizon)
-    is_short = trial.steps < needed / 4 and budget.env_steps < needed and budget.left < budget.total / 4
-    if score.episodes < _FEW_EPISODES or (is_short and not trial.goal.online_steps):
-        enough = budget.cost(_RUNS_TO_TUNE * needed, task.step_seconds + advice.seconds_per_step)
-        one, tuned = (_amount(budget, amount) for amount in (1.5 * enough / _RUNS_TO_TUNE, enough))
-        notes.append(
-            f"This rests on little: {trial.steps:,} training steps and {score.episodes} scored episodes, at "
-            f"{1 / task.profile.step_seconds:,.0f} steps a second. Such a task takes about {needed:,.0f} steps. "
-            f"Allow {one} to train one design, or {tuned} to tune."
-        )
-    elif not _beats_random(task, trial.goal.measured(score)):
-        notes.append("Nothing clearly beat a random policy. Try a larger budget, or check the reward.")
-    elif outcome.still_rising:
-        notes.append("The return was still rising, so a larger budget should do better.")
-    if outcome.rival:
-        notes.insert(0, f"{outcome.rival.pair} did as well, as far as the episodes can tell.")
-    if outcome.policy.stochastic:
-        notes.insert(0, _SAMPLES)
-    if outcome.comparison and outcome.comparison.winner == "baseline":
+def tuning_notes(state: State, result: Result) -> list[str]:
+    assert state.incumbent and result.policy
+    notes, selected = cap_notes(state.task, result.score), state.ending.get(Select)
+    if state.stage.stopped_early:
+        notes.insert(0, f"It stopped early: {state.stage.stopped_early}.")
+    if result.policy.stochastic:
+        notes.append(_SAMPLES)
+    if selected and selected.rival is not None:
+        notes.append(f"{state.trials[selected.rival].design.pair} did as well, as far as the episodes can tell.")
+    if weakness := _weakness(state, result, state.trials[state.incumbent[0]]):
+        notes.append(weakness)
+    if result.baseline and result.baseline.winner == "baseline":
         notes.append("Your baseline is better than this policy. Keep it, or try a larger budget.")
-    return cap_notes(task, score) + notes
+    if state.goal.target is not None and (result.objective.mean_return or 0) < state.goal.target:
+        notes.append(f"The final score is below the target of {state.goal.target:g}.")
+    return notes
 
 
-def oddity_notes(ranking: Ranking) -> list[str]:
-    return [f"The ranking is a guess, since the task is unlike the known ones: {odd}." for odd in ranking.oddities[:1]]
+def _weakness(state: State, result: Result, winner: TrialState) -> str | None:
+    task, steps = state.task, winner.measured.steps
+    advice = result.ranking.line_for(winner.design) or result.ranking[0]
+    needed = max(advice.steps_to_learn, 30 * task.horizon)
+    is_short = steps < needed / 4 and state.steps < needed and state.used > 0.75 * state.total
+    if result.score.episodes < _FEW_EPISODES or (is_short and not state.goal.online_steps):
+        run = state.cost(needed, advice.seconds_per_step)
+        return (
+            f"This rests on little: {steps:,} training steps and {result.score.episodes} scored episodes, at "
+            f"{1 / task.profile.step_seconds:,.0f} steps a second. Such a task takes about {needed:,.0f} steps. "
+            f"Allow {_option(state, 1.5 * run)} to train one design, or {_option(state, _RUNS_TO_TUNE * run)} to tune."
+        )
+    if not _beats_random(task, state.goal.measured(result.score)):
+        return "Nothing clearly beat a random policy. Try a larger budget, or check the reward."
+    if result.stability == IMPROVING and not state.stage.stopped_early and not state.goal.online_steps:
+        return "The return was still rising, so a larger budget should do better."
+    return None
 
 
-def failure_notes(entries: list[Entry]) -> list[str]:
-    failed = [entry for entry in entries if entry.failure]
-    numbers = ", ".join(str(entry.number) for entry in failed[:10]) + ", ..." * (len(failed) > 10)
+def out_of_range_notes(ranking: Ranking) -> list[str]:
+    return [
+        f"The ranking is a guess, since the task is unlike the known ones: {odd}."
+        for odd in ranking.out_of_range_features[:1]
+    ]
+
+
+def failure_notes(state: State) -> list[str]:
+    failed = [trial for trial in state.trials.values() if trial.failure]
+    numbers = ", ".join(str(trial.number) for trial in failed[:10]) + (", ..." if len(failed) > 10 else "")
     return [f"Failed each time that it was tried: trial {numbers}. {failed[-1].failure}"] if failed else []
 
 
@@ -79,8 +97,8 @@ def _beats_random(task: Task, score: Score) -> bool:
     return score.ci95[0] > random.mean_return + random.standard_error
 
 
-def _amount(budget: Budget, amount: float) -> str:
-    if not budget.by_clock:
+def _option(state: State, amount: float) -> str:
+    if not state.by_clock:
         return f"--steps {float(f'{amount:.2g}'):.0f}"
     unit, seconds = ("h", 3600) if amount > 7200 else ("m", 60) if amount > 120 else ("s", 1)
     return f"--budget {max(1, round(amount / seconds))}{unit}"

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import NullLocator
 
-from advisor.trials.stability import CONVERGED, DIVERGED, IMPROVING, OSCILLATING
+from advisor.training.stability import CONVERGED, DIVERGED, IMPROVING, OSCILLATING
 
 COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f", "#6a3d9a", "#b5a800", "#000000"]
 STABILITY_COLOURS = {CONVERGED: "#009e73", IMPROVING: "#56b4e9", OSCILLATING: "#e69f00", DIVERGED: "#d55e00"}

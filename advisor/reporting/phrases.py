@@ -1,21 +1,12 @@
 """A result in words, for the terminal, the report and MLflow."""
 
-import math
-
-from advisor.trials.goals import DISCOUNTED, ONLINE
-from advisor.trials.scoring import Score
+from advisor.evaluation.goals import DISCOUNTED, ONLINE
+from advisor.evaluation.scoring import Score
+from advisor.reporting.result import Result
 from metafeatures import Profile
-lazy from advisor.reporting.recommendation import Recommendation
 lazy from advisor.tuning.advice import Advice
 
 type Fields = list[tuple[str, str]]  # an empty label goes on with the one before
-
-# The parameters that play each part, in one learner or another.
-KNOBS = {
-    "α, the step size": ("actor_alpha", "alpha", "learning_rate"),
-    "λ, how far back credit goes": ("lambda", "gae_lambda"),
-    "ε, how much it explores": ("epsilon", "exploration_final_eps", "ent_coef", "temperature", "bonus", "optimism"),
-}
 
 
 def number(value: float | None) -> str:
@@ -24,24 +15,29 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def score_line(score: Score, unit: str = "episode") -> str:
     if score.mean_return is None:
         return "not scored: no episode ended in the time allowed"
     interval = f" (95% interval {number(score.ci95[0])} to {number(score.ci95[1])})" if score.ci95 else ""
-    return f"{number(score.mean_return)}{interval} over {score.episodes:,} fresh {unit}{'s' * (score.episodes > 1)}"
+    return f"{number(score.mean_return)}{interval} over {counted(score.episodes, f'fresh {unit}')}"
 
 
 def task_line(profile: Profile) -> str:
     if profile.state_bits is None or profile.state_bits > 40:
-        states = f"{profile.state_dimension} input{'s' * (profile.state_dimension > 1)}"
+        states = counted(profile.state_dimension, "input")
     else:
         states = f"{2**profile.state_bits:,.0f} discrete states"
-    actions = [f"{profile.continuous_actions} continuous"] * (profile.continuous_actions > 0)
+    actions = [f"{profile.continuous_actions} continuous"] if profile.continuous_actions else []
     if profile.action_values:
         actions.append(f"{2**profile.action_bits:,.0f} discrete" if profile.action_bits < 40 else "very many discrete")
-    plural = "s" * (profile.continuous_actions + math.ceil(profile.action_bits) > 1 or profile.action_values > 1)
+    plural = "s" if profile.continuous_actions + profile.action_values > 1 else ""
     line = f"{states}, {' and '.join(actions)} action{plural}"
-    line += "; hidden state" * profile.hides_state
+    if profile.hides_state:
+        line += "; hidden state"
     if profile.entropy is None or profile.controllability is None:
         return f"{line}; entropy not measured: {profile.notes['entropy'].reason}"
     chance = "deterministic" if profile.entropy < 0.005 else "stochastic"
@@ -51,18 +47,18 @@ def task_line(profile: Profile) -> str:
 def prediction_line(advice: Advice) -> str:
     if advice.score is None or advice.interval is None:
         return "no record"
-    risk = f", {advice.risk:.0%} risk of divergence" * ((advice.risk or 0) >= 0.01)
+    risk = f", {advice.risk:.0%} risk of divergence" if (advice.risk or 0) >= 0.01 else ""
     return f"predicted score {advice.score:z.2f} ({advice.interval[0]:z.2f} to {advice.interval[1]:z.2f}){risk}"
 
 
-def verdict_fields(result: Recommendation) -> Fields:
+def verdict_fields(result: Result) -> Fields:
     """What is recommended, why, what it earns, and what that took."""
     fields = []
     if design := result.design:
         fields += [("Recommended", design.pair), ("", design.settings())]
         reasons = line.reasons if (line := result.ranking.line_for(design)) else []
         among = "so far" if result.stopped_short else f"of {len(result.records)} trials"
-        won = [f"gave the best policy {among}"] * bool(result.policy)
+        won = [f"gave the best policy {among}"] if result.policy else []
         fields += [("" if place else "Why", reason) for place, reason in enumerate(won + reasons[:2])]
     if result.policy:
         unscored = f"not scored on fresh episodes; its best validation was {number(result.best_validation)}"
@@ -73,7 +69,7 @@ def verdict_fields(result: Recommendation) -> Fields:
     return [*fields, ("Spent", f"{result.env_steps:,} environment steps in {result.seconds:.1f} s")]
 
 
-def _further_scores(result: Recommendation) -> Fields:
+def _further_scores(result: Result) -> Fields:
     fields, goal, seeds = [], result.goal, result.over_seeds
     if goal.objective == DISCOUNTED:
         fields.append(("Discounted", f"{score_line(result.objective)}, at gamma={goal.gamma:g}"))

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from advisor.evaluation.goals import DISCOUNTED
+from advisor.parameters import ROLES
 from advisor.reporting.drawing import COLOURS, STABILITY_COLOURS, as_svg, log_axis, plain_label, styled
-from advisor.reporting.phrases import KNOBS
+from advisor.reporting.phrases import counted
 from advisor.reporting.policy_map import draw_policy
-from advisor.storage.trial_log import Record
-from advisor.trials.goals import DISCOUNTED
-lazy from advisor.reporting.recommendation import Recommendation
+from advisor.reporting.result import Result
+from advisor.tuning.state import Record
 
 _FEWEST_SEARCHED, _MOST_CURVES, _MOST_POINTS, _METHODS = 4, 40, 500, 3
 
 
-def draw_all(result: Recommendation) -> dict[str, bytes]:
+def draw_all(result: Result) -> dict[str, bytes]:
     drawers = {
         "neighbours": _neighbours,
         "race": _race,
@@ -44,7 +45,7 @@ def _legend(axes: Any) -> None:
     axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
 
 
-def _neighbours(result: Recommendation) -> Figure | None:
+def _neighbours(result: Result) -> Figure | None:
     known = [each for each in result.ranking.neighbours if each.entropy is not None]
     if not known or result.profile.entropy is None:
         return None
@@ -71,7 +72,7 @@ def _pair(record: Record) -> str:
     return f"{record['learner']} + {record['approximator']}"
 
 
-def _against_steps(figure: Figure, axes: Any, result: Recommendation) -> Figure:
+def _against_steps(figure: Figure, axes: Any, result: Result) -> Figure:
     """Returns far below random play would squeeze all that matters into a line."""
     random, (low, high) = result.random_objective, axes.dataLim.intervaly
     if random is not None:
@@ -87,7 +88,7 @@ def _against_steps(figure: Figure, axes: Any, result: Recommendation) -> Figure:
     return figure
 
 
-def _race(result: Recommendation) -> Figure | None:
+def _race(result: Result) -> Figure | None:
     if not (pairs := _by_pair([record for record in result.records if record["stage"] == "race"])):
         return None
     figure, (axes,) = _figure()
@@ -98,7 +99,7 @@ def _race(result: Recommendation) -> Figure | None:
     return _against_steps(figure, axes, result)
 
 
-def _curves(result: Recommendation) -> Figure | None:
+def _curves(result: Result) -> Figure | None:
     """The winning design's seeds if it had several. Otherwise all of a method's trials, which each have their own."""
     design, pairs = result.design, _by_pair([record for record in result.records if not record["pruned"]])
     if not (design and design.pair in pairs):
@@ -115,26 +116,26 @@ def _curves(result: Recommendation) -> Figure | None:
         returns = [np.interp(steps, *curve) for curve in curves]
         low, middle, high = np.quantile(returns, [0.1, 0.5, 0.9], axis=0)
         axes.fill_between(steps, low, high, color=colour, alpha=0.2, linewidth=0)
-        count = f"{len(records)} seed{'s' * (len(records) > 1)}"
+        count = counted(len(records), "seed")
         axes.plot(steps, middle, "-o", color=colour, markevery=[-1], ms=4, label=f"{name}\n({count})")
     for record in (each for each in seeds if result.recipe and each["seed"] == result.recipe.seed):
         axes.plot(*np.transpose(record["curve"]), ".-", color="black", lw=1.2, ms=3, label="The saved policy's trial")
     return _against_steps(figure, axes, result)
 
 
-def _sensitivity(result: Recommendation) -> Figure | None:
+def _sensitivity(result: Result) -> Figure | None:
     """Each part for the best method whose search varied it."""
     pairs, panels = _by_pair([record for record in result.records if record["stage"] == "search"]), {}
     for pair in sorted(pairs, key=lambda pair: not result.design or pair != result.design.pair):
         records = pairs[pair][:: 1 + len(pairs[pair]) // _MOST_POINTS]
-        for part, names in KNOBS.items():
+        for part, names in ROLES.items():
             varied = [name for name in names if _varies_in_size(name, records)]
             if varied and len(records) >= _FEWEST_SEARCHED and part not in panels:
                 panels[part] = varied[0], records
     if not panels:
         return None
     figure, row = _figure(len(panels), right=0.98, top=0.3)
-    for axes, part in zip(row, filter(panels.get, KNOBS), strict=True):
+    for axes, part in zip(row, filter(panels.get, ROLES), strict=True):
         name, records = panels[part]
         values, pruned, scores = np.array([(each["params"][name], each["pruned"], each["score"]) for each in records]).T
         axes.scatter(values, scores, 22, np.where(pruned, "none", COLOURS[0]), edgecolors=COLOURS[0], linewidths=0.7)
@@ -151,7 +152,7 @@ def _varies_in_size(name: str, records: list[Record]) -> bool:
     return len(values) > 1 and all(isinstance(value, Real) for value in values)
 
 
-def _stability(result: Recommendation) -> Figure | None:
+def _stability(result: Result) -> Figure | None:
     counts = Counter((_pair(record), record["stability"]) for record in result.records)
     if not (pairs := [pair for pair, _ in Counter(map(_pair, result.records)).most_common()]):
         return None

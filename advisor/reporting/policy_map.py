@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
+from advisor.envs.actions import action_units
 from advisor.kernels import DoubleTable
 from advisor.learners import LEARNERS
+from advisor.policies.acting import outputs_at
+from advisor.policies.policy import Policy
 from advisor.reporting.drawing import COLOURS
-from advisor.tasks.actions import action_units
-from advisor.trials.acting import act
-from advisor.trials.policy import Policy
 
 _CELLS = 64
 
@@ -47,11 +47,10 @@ def draw_policy(policy: Policy, trail: list[list[float]]) -> Figure | None:
 
 def _decide_everywhere(policy: Policy, ticks: list[np.ndarray]) -> DoubleTable:
     """The action's first part and the largest output, each with a row for every value of the second input."""
-    actor, decide = deepcopy(policy.in_form(stochastic=False).actor), act.compile()
-    mask, found = np.ones(actor.adapter.decoder.levels.sum(), bool), []
+    actor, found = deepcopy(policy.in_form(stochastic=False).actor), []
     for observation in np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, 2):
-        decide(actor, observation, mask, True)
-        found.append((actor.adapter.decoder.action[0], max(actor.outputs.tolist())))
+        largest = max(outputs_at(actor, observation).tolist())
+        found.append((actor.adapter.decoder.action[0], largest))
     return np.transpose(found).reshape(2, len(ticks[1]), len(ticks[0]))
 
 

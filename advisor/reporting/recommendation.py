@@ -1,65 +1,34 @@
-"""The result of a run, and its files."""
+"""The result of a run as its user gets it: with its plots, its tables and its files."""
 
 import json
-import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 lazy import optuna
 lazy import pandas as pd
 
 from advisor.checks import as_path
-from advisor.files import replacing
+from advisor.files import append_lines, replacing
 from advisor.reporting import report
-from advisor.storage import trial_log
-from advisor.storage.folders import DESIGN_FILE, POLICY_FILE, REPORT_FILE, RESULT_FILE, TRIALS_FILE, results_folder
-from advisor.trials.baselines import Comparison
-from advisor.trials.design import Design
-from advisor.trials.goals import Goal
-from advisor.trials.policy import Policy
-from advisor.trials.recipe import Recipe
-from advisor.trials.scoring import Score
-from metafeatures import Profile
+from advisor.reporting.result import Result
+from advisor.tracking.tracker import Summary
+from advisor.tuning import trial_log
+from advisor.tuning.folders import DESIGN_FILE, POLICY_FILE, REPORT_FILE, RESULT_FILE, TRIALS_FILE, results_folder
+from advisor.tuning.state import State
 lazy from advisor.reporting.plots import draw_all
-lazy from advisor.tuning.advice import Ranking
+lazy from advisor.tuning.sampling import study_of
 
 
 @dataclass(repr=False)
-class Recommendation:
-    env: str
-    profile: Profile
-    ranking: Ranking
-    recipe: Recipe | None = None
-    policy: Policy | None = None
-    score: Score = field(default_factory=lambda: Score([]))
-    goal: Goal = field(default_factory=Goal)
-    objective: Score = field(default_factory=lambda: Score([]))  # what was made large, on new episodes or seeds
-    baseline: Comparison | None = None
-    stability: str | None = None
-    over_seeds: list[float] = field(default_factory=list)  # the best validation of each trial of the winning design
-    best_validation: float | None = None
-    stopped_short: bool = False
-    random_return: float | None = None
-    random_objective: float | None = None  # discounted, if the objective is
-    label: str = ""  # the environment with its arguments
-    env_kwargs: dict[str, Any] = field(default_factory=dict)  # as stored
-    records: list[dict[str, Any]] = field(default_factory=list)
-    study: optuna.Study | None = None
-    budget: dict[str, float] = field(default_factory=dict)
-    env_steps: int = 0
-    seconds: float = 0.0
-    notes: list[str] = field(default_factory=list)
-    tracking_uri: str | None = None
-    run_id: str | None = None
-    folder: Path | None = None
+class Recommendation(Result):
+    search_state: State | None = None
 
     def __repr__(self) -> str:
         return f"Recommendation({self.task}: {self.design}, mean_return={self.mean_return}, trials={len(self.records)})"
 
     def _repr_html_(self) -> str:
-        return report.render(self, whole_page=False)
+        return report.render(self, self.plots, whole_page=False)
 
     @cached_property
     def plots(self) -> dict[str, bytes]:
@@ -67,26 +36,9 @@ class Recommendation:
 
         return draw_all(self)
 
-    @property
-    def task(self) -> str:
-        return self.label or self.env
-
-    @property
-    def env_option(self) -> str:
-        """For a command on its design, since a file alone may not call a factory."""
-        return f" --env {shlex.quote(self.env)}" if ":" in self.env else ""
-
-    @property
-    def design(self) -> Design | None:
-        return self.recipe.design if self.recipe else None
-
-    @property
-    def mean_return(self) -> float | None:
-        return self.score.mean_return
-
-    @property
-    def ci95(self) -> tuple[float, float] | None:
-        return self.score.ci95
+    @cached_property
+    def study(self) -> optuna.Study | None:
+        return study_of(self.search_state) if self.search_state else None
 
     @property
     def trials(self) -> pd.DataFrame:
@@ -101,7 +53,7 @@ class Recommendation:
     def save(self, folder: str | Path) -> None:
         """Write design.yaml, policy.npz, trials.jsonl, result.json and report.html into a folder without a result."""
         with results_folder(as_path("folder", folder), self.env) as claimed:
-            trial_log.append(claimed / TRIALS_FILE, self.records)
+            append_lines(claimed / TRIALS_FILE, trial_log.lines_of(self.records))
             self.write_winner(claimed)
 
     def write_winner(self, folder: Path) -> None:
@@ -114,7 +66,7 @@ class Recommendation:
             self.recipe.save(folder / DESIGN_FILE)
         if self.policy:
             self.policy.save(folder / POLICY_FILE)
-        page = report.render(self)
+        page = report.render(self, self.plots)
         with replacing(folder / REPORT_FILE) as file:
             file.write(page.encode(errors="replace"))
 
@@ -122,26 +74,23 @@ class Recommendation:
         with replacing(folder / RESULT_FILE) as file:
             file.write(json.dumps(self.to_data(), indent=1, allow_nan=False).encode())
 
-    def to_data(self) -> dict[str, Any]:
-        scores = {"mean_return": self.mean_return, "ci95": self.ci95}
-        stochastic = self.policy and self.policy.stochastic
-        details = {"stochastic": stochastic, "stability": self.stability, "over_seeds": self.over_seeds}
-        objective = {"name": self.goal.objective, "gamma": self.goal.gamma, "steps": self.goal.online_steps}
-        return {
-            "env": self.env,
-            "env_kwargs": self.env_kwargs,
-            "profile": self.profile.to_data(),
-            **self.ranking.to_data(),
-            "best": self.design.to_data() | scores | details if self.design and self.policy else None,
-            "objective": objective | {"value": self.objective.mean_return, "ci95": self.objective.ci95},
-            "baseline": self.baseline and self.baseline.to_data(),
-            "trials": len(self.records),
-            "env_steps": self.env_steps,
-            "seconds": self.seconds,
-            "policy": str(self.folder / POLICY_FILE) if self.folder and self.policy else None,
-            "design": str(self.folder / DESIGN_FILE) if self.folder and self.recipe else None,
-            "report": str(self.folder / REPORT_FILE) if self.folder else None,
-            "tracking_uri": self.tracking_uri,
-            "run_id": self.run_id,
-            "notes": self.notes,
-        }
+    def summary(self) -> Summary:
+        """For its run in MLflow."""
+        data, design, (low, high) = self.to_data(), self.design, self.ci95 or (None, None)
+        metrics = self.profile.values() | {key: data[key] for key in ("trials", "env_steps", "seconds")}
+        metrics |= {"mean_return": self.mean_return, "ci95_low": low, "ci95_high": high}
+        metrics["objective"] = self.objective.mean_return
+        if compared := data["baseline"]:
+            metrics |= {"baseline_return": compared["mean_return"], "baseline_difference": compared["difference"]}
+        params = {"learner": design.learner, "approximator": design.approximator, **design.params} if design else {}
+
+        def write_artifacts(folder: Path) -> None:
+            self.write_files(folder)
+            for name in ("profile", "ranking"):
+                (folder / f"{name}.json").write_text(json.dumps(data[name], indent=2))
+            (folder / "plots").mkdir()
+            for key, plot in self.plots.items():
+                (folder / "plots" / f"{key}.svg").write_bytes(plot)
+
+        description = report.summary_in_markdown(self)
+        return Summary(params | self.budget, metrics, self.env_steps, description, write_artifacts, bool(self.folder))

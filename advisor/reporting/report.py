@@ -11,24 +11,24 @@ lazy from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from advisor.approximators import APPROXIMATORS
 from advisor.learners import LEARNERS
 from advisor.reporting.phrases import number, prediction_line, task_line, verdict_fields
-lazy from advisor.reporting.recommendation import Recommendation
+from advisor.reporting.result import Result
 
 _IN_SUMMARY = 5
 
 
-def render(result: Recommendation, whole_page: bool = True) -> str:
+def render(result: Result, plots: dict[str, bytes], *, whole_page: bool = True) -> str:
     return _template().render(
         result=result,
         whole_page=whole_page,
         task=task_line(result.profile),
         fields=verdict_fields(result),
-        plots=result.plots,
+        plots=plots,
         learners=LEARNERS,
         approximators=APPROXIMATORS,
     )
 
 
-def summary_in_markdown(result: Recommendation) -> str:
+def summary_in_markdown(result: Result) -> str:
     """For the description of an MLflow run, which shows only its first lines at first."""
     ranked = [f"{each.design.pair}: {prediction_line(each)}" for each in result.ranking.best_of_each_pair()]
     fields = [

@@ -1,7 +1,6 @@
 """Results for a person at a terminal. Users' text is never read as markup."""
 
 import shlex
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,12 +9,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from advisor.reporting.phrases import number, prediction_line, score_line, task_line, verdict_fields
-from advisor.reporting.recommendation import Recommendation
-from advisor.trials.scoring import Score
-from advisor.trials.task import Task
-from advisor.trials.trial import Trial
-from metafeatures import Profile
+lazy from advisor.evaluation.scoring import Score
+lazy from advisor.reporting.phrases import number, prediction_line, score_line, task_line, verdict_fields
+lazy from advisor.reporting.result import Result
+lazy from advisor.tasks.task import Task
+lazy from advisor.training.trial import Trial
+lazy from metafeatures import Profile
 
 _SHOWN = 4
 
@@ -25,25 +24,21 @@ def console(stderr: bool = False) -> Console:
 
 
 @contextmanager
-def progress_bar(share_done: Callable[[], float]) -> Iterator[Callable[[str], None]]:
-    """Yields a function that names the stage. Without a terminal, each stage is a line."""
-    screen = console(stderr=True)
-    if not screen.is_terminal:
-        yield lambda stage: screen.print(f"{stage}...")
-        return
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """Yields a function that takes the stage and the share that is done. Without a terminal, each stage is a line."""
+    screen, shown = console(stderr=True), ""
     columns = TextColumn("{task.description:18}", markup=False), BarColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=screen, transient=True, redirect_stdout=False, auto_refresh=False) as progress:
-        bar, over = progress.add_task("starting", total=1), threading.Event()
+    options: dict[str, Any] = {"transient": True, "redirect_stdout": False, "refresh_per_second": 4}
+    with Progress(*columns, console=screen, disable=not screen.is_terminal, **options) as progress:
+        bar = progress.add_task("starting", total=1)
 
-        def redraw() -> None:
-            while not over.wait(0.2):
-                progress.update(bar, completed=min(share_done(), 0.999), refresh=True)
+        def announce(stage: str, share: float) -> None:
+            nonlocal shown
+            if stage != shown and not screen.is_terminal:
+                screen.print(f"{stage}...")
+            progress.update(bar, description=(shown := stage), completed=min(share, 0.999))
 
-        threading.Thread(target=redraw, daemon=True).start()
-        try:
-            yield lambda stage: progress.update(bar, description=stage)
-        finally:
-            over.set()
+        yield announce
 
 
 def show_fields(fields: list[tuple[str, Any]], notes: list[str]) -> None:
@@ -74,16 +69,20 @@ def show_training(task: Task | None, trial: Trial, score: Score, path: str | Non
         ("Task", task.name if task else "a log"),
         ("Design", trial.design),
         ("Trained", f"{steps} in {trial.train_seconds:.2f} s"),
-        ("Stability", trial.stability),
+        ("Stability", trial.stability(task)),
     ]
-    show_fields(fields + [("Return", score_line(score))] * bool(path and task) + [("Policy", path)] * bool(path), notes)
+    if path and task:
+        fields.append(("Return", score_line(score)))
+    if path:
+        fields.append(("Policy", path))
+    show_fields(fields, notes)
     if task and task.counterexample:
         points = trial.curve[:: -max(1, len(trial.curve) // 12)][::-1]
         rows = [[f"{p.steps:,}", *map(number, (p.mean_return, p.weight_norm, p.value_error))] for p in points]
         show_table(["steps", "greedy return", "weight norm", "value error"], rows)
 
 
-def show_recommendation(result: Recommendation) -> None:
+def show_recommendation(result: Result) -> None:
     fields = [("Task", f"{result.task}: {task_line(result.profile)}")]
     shown = result.ranking.best_of_each_pair()[:_SHOWN]
     for place, advice in enumerate(shown):

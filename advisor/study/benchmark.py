@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from advisor.envs.spec import EnvSpec
+from advisor.execution.workers import Workers
 from advisor.learners import LEARNERS
-from advisor.study.designs import Contender
+from advisor.study.designs import Candidate
 from advisor.study.filling import Filling, design_row, digest
 from advisor.study.runs import Run, late_return
-from advisor.tasks.source import Source
-from advisor.tuning.workers import Workers
 from knowledge_base import Records
 from knowledge_base.scores import at_stages, score_runs
 
@@ -29,21 +29,24 @@ class Extent:
 
 def run_benchmark(
     workers: Workers,
-    sources: list[Source],
-    contenders: list[Contender],
+    env_specs: list[EnvSpec],
+    candidates: list[Candidate],
     folder: Path,
     extent: Extent,
-    on_progress: Callable[[float], object] = str,
+    on_progress: Callable[[float], object] = lambda _: None,
 ) -> Records:
     """Runs only what `folder` lacks, seed by seed, so that the records are balanced wherever it stops."""
-    table = pd.DataFrame(design_row(each.design, tuned_on=" ".join(each.tuned_on)) for each in contenders)
-    named, filling = dict(zip(table["design"], contenders, strict=True)), Filling(workers, sources, folder, on_progress)
+    table = pd.DataFrame(design_row(each.design, tuned_on=" ".join(each.tuned_on)) for each in candidates)
+    named, filling = (
+        dict(zip(table["design"], candidates, strict=True)),
+        Filling(workers, env_specs, folder, on_progress),
+    )
     filling.declare(table)
     usual = [
-        (name, Run(key, contender.design, seed, extent.effort))
+        (name, Run(key, candidate.design, seed, extent.effort))
         for seed in range(extent.seeds)
         for name in filling.tasks["task"]
-        for key, contender in named.items()
+        for key, candidate in named.items()
     ]
     records = filling.fill_in(usual)
     long = [

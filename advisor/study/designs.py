@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from advisor.trials.design import Design
+from advisor.designs.design import Design
 
 FOUND = Path(__file__).with_name("found.json")
 
 
-class Contender(NamedTuple):
+class Candidate(NamedTuple):
     design: Design
     tuned_on: tuple[str, ...] = ()  # groups of families, on which it has an unfair start
 
@@ -44,10 +44,10 @@ _STEADY = {"learning_rate": 1.5e-3, "n_steps": 3, "tau": 0.02, "ent_coef": "auto
 _PATIENT = [Design("ppo", "mlp", _NORMALISED | _CAUTIOUS), Design("sac", "mlp", _SELDOM | _STEADY)]
 
 
-def contenders() -> list[Contender]:
+def candidates() -> list[Candidate]:
     found = [
-        Contender(Design(row["learner"], row["approximator"], row["params"]), tuple(row["tuned_on"]))
+        Candidate(Design(row["learner"], row["approximator"], row["params"]), tuple(row["tuned_on"]))
         for row in json.loads(FOUND.read_text()).values()
     ]
-    classic = [Contender(Design(*design), _CLASSIC_GROUPS) for design in _CHOSEN]
-    return [*found, *classic, Contender(PLAIN_PPO), *(Contender(design, _MUJOCO_GROUPS) for design in _PATIENT)]
+    classic = [Candidate(Design(*design), _CLASSIC_GROUPS) for design in _CHOSEN]
+    return [*found, *classic, Candidate(PLAIN_PPO), *(Candidate(design, _MUJOCO_GROUPS) for design in _PATIENT)]

@@ -4,12 +4,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+lazy from scipy.sparse import csr_array
 
+from advisor.evaluation.validating import action_values
 from advisor.learners import LEARNERS
-from advisor.trials.policy import Policy
-from advisor.trials.task import Bench
-from advisor.trials.validating import action_values
+from advisor.policies.policy import Policy
+from advisor.tasks.handle import EnvHandle
 from knowledge_base.scores import Array
 
 GAMMA = 0.9
@@ -20,21 +20,21 @@ class Solved(NamedTuple):
     moves: csr_array  # (states × actions) × states
     rewards: Array  # states × actions
 
-    def values(self, chances: Array | None = None) -> Array:
+    def values(self, probabilities: Array | None = None) -> Array:
         """Of each action, under a policy or else the optimal one."""
         values = self.rewards
         for _ in range(_SWEEPS):
-            following = values.max(axis=1) if chances is None else (chances * values).sum(axis=1)
+            following = values.max(axis=1) if probabilities is None else (probabilities * values).sum(axis=1)
             values = self.rewards + GAMMA * (self.moves @ following).reshape(values.shape)
         return values
 
-    def worth(self, chances: Array) -> float:
-        return float((chances * self.values(chances)).sum(axis=1).mean())
+    def worth(self, probabilities: Array) -> float:
+        return float((probabilities * self.values(probabilities)).sum(axis=1).mean())
 
 
-def judged_exactly(bench: Bench, policy: Policy) -> dict[str, float]:
+def judged_exactly(handle: EnvHandle, policy: Policy) -> dict[str, float]:
     """At GAMMA. Errors are root mean squares, in units of the mean gap between the best action and the next."""
-    mdp, optimal, random = _solved(bench)
+    mdp, optimal, random = _solved(handle)
     learned, best = action_values(policy, np.arange(len(optimal))), optimal.max(axis=1)
     greedy = learned == learned.max(axis=1, keepdims=True)
     score = (mdp.worth(greedy / greedy.sum(axis=1, keepdims=True)) - random) / (best.mean() - random)
@@ -46,9 +46,9 @@ def judged_exactly(bench: Bench, policy: Policy) -> dict[str, float]:
 
 
 @lru_cache(1)
-def _solved(bench: Bench) -> tuple[Solved, Array, float]:
-    assert bench.dynamics and bench.dynamics.table
-    table = bench.dynamics.table()
+def _solved(handle: EnvHandle) -> tuple[Solved, Array, float]:
+    assert handle.dynamics and handle.dynamics.table
+    table = handle.dynamics.table()
     pairs = [outcomes for state in sorted(table) for outcomes in table[state].values()]
     row, chance, following, reward, _ = np.array([(i, *each) for i, pair in enumerate(pairs) for each in pair]).T
     moves = csr_array((chance, (row.astype(int), following.astype(int))), shape=(len(pairs), len(table)))

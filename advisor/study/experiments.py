@@ -14,6 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from advisor.designs.design import Design, all_pairs
+from advisor.envs.spec import EnvSpec, find
+from advisor.execution.workers import Workers, start_workers
 from advisor.learners import LEARNERS
 from advisor.learners.exploration import STRATEGIES
 from advisor.parameters import Parameter, Span
@@ -21,9 +24,6 @@ from advisor.study.exact import GAMMA
 from advisor.study.filling import Filling, design_row
 from advisor.study.runs import Run, late_return
 from advisor.study.tasks import VARIANTS, task_name
-from advisor.tasks.source import Source, find
-from advisor.trials.design import Design, all_pairs
-from advisor.tuning.workers import Workers, hire
 from knowledge_base import SHIPPED, Records
 
 RECORDS = SHIPPED.with_name("experiments")
@@ -34,7 +34,7 @@ _UNDRAWN = ("action_grid", "action_repeat", "ordered_actions")  # they bear on f
 class Pool(NamedTuple):
     """Arms that meet on equal terms."""
 
-    sources: list[Source]
+    env_specs: list[EnvSpec]
     arms: dict[str, Design]
     steps: Callable[[Design], int]
     draws: int
@@ -122,14 +122,16 @@ def _at(parameter: Parameter, share: float) -> Any:
 
 
 def run_experiments(
-    workers: Workers, pools: dict[str, Pool], folder: Path, on_progress: Callable[[float], object] = str
+    workers: Workers, pools: dict[str, Pool], folder: Path, on_progress: Callable[[float], object] = lambda _: None
 ) -> Records:
-    filling = Filling(workers, [source for pool in pools.values() for source in pool.sources], folder, on_progress)
+    filling = Filling(
+        workers, [env_spec for pool in pools.values() for env_spec in pool.env_specs], folder, on_progress
+    )
     rows, planned = [], {}
     for name, pool in pools.items():
-        for task, (arm, design) in product(map(task_name, pool.sources), pool.arms.items()):
+        for task, (arm, design) in product(map(task_name, pool.env_specs), pool.arms.items()):
             # With a single draw there is nothing to pair, and more values are seen if each arm has its own.
-            for draw, each in enumerate(drawn(design, task + arm * (pool.draws == 1), pool.draws)):
+            for draw, each in enumerate(drawn(design, task + arm if pool.draws == 1 else task, pool.draws)):
                 row = design_row(each, pool=name, arm=arm, steps=pool.steps(design))
                 row["design"] += f"/{zlib.crc32(f'{name} {arm} {task} {draw} {pool.steps(design)}'.encode()):08x}"
                 rows.append(row)
@@ -144,10 +146,10 @@ def run_experiments(
 
 def _best_draws(records: Records, pool: str, exact: bool) -> list[str]:
     runs = records.runs[records.runs["seed"] == 0].merge(records.designs[records.designs["pool"] == pool])
-    merit = (runs["exact_score"] if exact else runs["returns"].map(late_return)).mask(runs["diverged"], -np.inf)
-    return list(runs.loc[merit.groupby([runs["task"], runs["arm"]]).idxmax(), "design"])
+    score = (runs["exact_score"] if exact else runs["returns"].map(late_return)).mask(runs["diverged"], -np.inf)
+    return list(runs.loc[score.groupby([runs["task"], runs["arm"]]).idxmax(), "design"])
 
 
 if __name__ == "__main__":
-    with hire(None) as hired:
-        run_experiments(hired, pools(), RECORDS, lambda share: print(f"{share:.0%}", end="\r", flush=True))
+    with start_workers(None) as workers:
+        run_experiments(workers, pools(), RECORDS, lambda share: print(f"{share:.0%}", end="\r", flush=True))

@@ -10,16 +10,16 @@ from typing import Any
 
 import pandas as pd
 
+from advisor.designs.design import Design
+from advisor.envs.own_code import code_digests
+from advisor.envs.spec import EnvSpec
 from advisor.errors import InputError
+from advisor.execution.workers import Workers
 from advisor.study.runs import Run, can_run, measure_task, run_all, seconds_for
 from advisor.study.tasks import HOSTED_GROUPS, task_name
 from advisor.suite.families import FAMILIES
-from advisor.tasks.own_code import code_digests
-from advisor.tasks.source import Source
-from advisor.trials.design import Design
-from advisor.trials.task import Task
+from advisor.tasks.task import Task
 from advisor.tuning.advice import read_knowledge
-from advisor.tuning.workers import Workers
 from knowledge_base import Records
 from knowledge_base.records import add_shard
 
@@ -28,7 +28,7 @@ _JOB_SECONDS = 10.0  # and so the most that a stop loses of each worker's time
 
 @dataclass(frozen=True)
 class Job:
-    source: Source
+    env_spec: EnvSpec
     task: Task
     runs: list[Run]
 
@@ -39,14 +39,14 @@ class Job:
 
 class Filling:
     def __init__(
-        self, workers: Workers, sources: list[Source], folder: Path, on_progress: Callable[[float], object]
+        self, workers: Workers, env_specs: list[EnvSpec], folder: Path, on_progress: Callable[[float], object]
     ) -> None:
         self._workers, self._folder, self._on_progress = workers, folder, on_progress
         self._earlier = read_knowledge(folder) if (folder / "tasks.parquet").exists() else None
-        by_name = {task_name(source): source for source in sources}
-        for source in {source.name: source for source in sources}.values():
-            workers.open(source)
-        measuring = [workers.submit(source, measure_task) for source in by_name.values()]
+        by_name = {task_name(env_spec): env_spec for env_spec in env_specs}
+        for env_spec in {env_spec.name: env_spec for env_spec in env_specs}.values():
+            workers.open(env_spec)
+        measuring = [workers.submit(env_spec, measure_task) for env_spec in by_name.values()]
         tasks, rows = zip(*map(workers.result, measuring), strict=True)
         self.tasks = pd.DataFrame(rows, dtype=float).join(pd.DataFrame(map(_description, by_name.values())))
         self._opened = {name: Job(by_name[name], task, []) for name, task in zip(by_name, tasks, strict=True)}
@@ -60,12 +60,12 @@ class Filling:
         if jobs:
             designs = [run.design for job in jobs for run in job.runs]
             distinct = {(design.pair, design.params.get("exploration")): design for design in designs}
-            self._workers.compile(jobs[0].source, list(distinct.values()))
+            self._workers.compile(jobs[0].env_spec, list(distinct.values()))
         planned, finished = sum(job.seconds for job in jobs), 0.0
         self._on_progress(0.0)
         try:
             for job, runs in _results(self._workers, jobs):
-                add_shard(self._folder, pd.DataFrame(runs).assign(task=task_name(job.source)))
+                add_shard(self._folder, pd.DataFrame(runs).assign(task=task_name(job.env_spec)))
                 finished += job.seconds
                 self._on_progress(finished / planned)
         finally:
@@ -79,7 +79,7 @@ class Filling:
         for name, run in wanted:
             opened = self._opened[name]
             if efforts.get((name, run.name, run.seed), 0) < run.effort and can_run(run.design, opened.task.profile):
-                if not jobs or jobs[-1].source is not opened.source or jobs[-1].seconds >= _JOB_SECONDS:
+                if not jobs or jobs[-1].env_spec is not opened.env_spec or jobs[-1].seconds >= _JOB_SECONDS:
                     jobs.append(replace(opened, runs=[]))
                 jobs[-1].runs.append(run)
         return jobs
@@ -95,10 +95,10 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
-def _description(source: Source) -> dict[str, str]:
-    family, code = source.name.removeprefix("advisor/").removesuffix("-v0"), code_digests(source.target)
-    group = FAMILIES[family].group if family in FAMILIES else HOSTED_GROUPS.get(source.name, family)
-    return {"task": task_name(source), "family": family, "group": group, "code": digest(str(code)) if code else ""}
+def _description(env_spec: EnvSpec) -> dict[str, str]:
+    family, code = env_spec.name.removeprefix("advisor/").removesuffix("-v0"), code_digests(env_spec.target)
+    group = FAMILIES[family].group if family in FAMILIES else HOSTED_GROUPS.get(env_spec.name, family)
+    return {"task": task_name(env_spec), "family": family, "group": group, "code": digest(str(code)) if code else ""}
 
 
 def _carried_over(earlier: Records | None, designs: pd.DataFrame, tasks: pd.DataFrame) -> Records:
@@ -120,6 +120,6 @@ def _results(workers: Workers, jobs: list[Job]) -> Iterator[tuple[Job, list[dict
     while waiting or running:
         while waiting and len(running) < workers.present:
             job = waiting.pop()
-            running[workers.submit(job.source, run_all, job.task, job.runs)] = job
+            running[workers.submit(job.env_spec, run_all, job.task, job.runs)] = job
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             yield running.pop(future), workers.result(future)

@@ -14,17 +14,18 @@ import numpy as np
 import optuna
 import pandas as pd
 
+from advisor.designs.design import Design
+from advisor.envs.spec import EnvSpec
+from advisor.execution.workers import start_workers
 from advisor.files import replacing
 from advisor.study.designs import FOUND
 from advisor.study.runs import can_run, run_design, seconds_for
 from advisor.study.seeds import SEEDS, SET_ASIDE
 from advisor.study.tasks import shipped_tasks, task_name
-from advisor.tasks.source import Source
-from advisor.trials.design import Design
-from advisor.trials.task import Bench, survey
+from advisor.tasks.handle import EnvHandle
+from advisor.tasks.survey import survey
+from advisor.tuning.sampling import nearest, new_study, suggest
 from advisor.tuning.space import SearchSpace
-from advisor.tuning.surroundings import nearest, new_study, suggest
-from advisor.tuning.workers import hire
 from knowledge_base import SHIPPED, Records
 from metafeatures import FEATURES, Profile
 
@@ -32,10 +33,10 @@ _GROUPS, _TRIALS, _FINALISTS, _FRESH_SEEDS = 4, 24, 3, 2
 _LATE_POINTS, _EFFORT = 3, 0.5
 
 
-class Yardstick(NamedTuple):
+class ReferenceTask(NamedTuple):
     """A task, and the late returns of random play and of the recorded designs on it."""
 
-    source: Source
+    env_spec: EnvSpec
     group: str
     profile: Profile
     random: float
@@ -49,19 +50,21 @@ class Yardstick(NamedTuple):
         return float(np.mean(1 - np.clip(shortfalls, -0.2, 1.25)))
 
 
-def tune_design(_bench: Bench, start: Design, fixed: dict[str, Any], yardsticks: list[Yardstick]) -> dict[str, Any]:
+def tune_design(
+    _handle: EnvHandle, start: Design, fixed: dict[str, Any], references: list[ReferenceTask]
+) -> dict[str, Any]:
     """The start and the best trials meet again on fresh seeds."""
-    benches = [Bench(yardstick.source) for yardstick in yardsticks]
-    tasks = [survey(bench, seed=0, thorough=False) for bench in benches]
+    handles = [EnvHandle(reference.env_spec) for reference in references]
+    tasks = [survey(handle, seed=0, thorough=False) for handle in handles]
     space = SearchSpace(params=fixed)
-    ranges = {key: span for yardstick in yardsticks for key, span in space.ranges(start, yardstick.profile).items()}
+    ranges = {key: span for reference in references for key, span in space.ranges(start, reference.profile).items()}
 
     def score(design: Design, seed: int) -> float:
-        if not all(can_run(design, yardstick.profile) for yardstick in yardsticks):
+        if not all(can_run(design, reference.profile) for reference in references):
             return -1.0
-        runs = [run_design(bench, task, design, seed, _EFFORT) for bench, task in zip(benches, tasks, strict=True)]
+        runs = [run_design(handle, task, design, seed, _EFFORT) for handle, task in zip(handles, tasks, strict=True)]
         return float(
-            np.mean([y.score(run["returns"], run["diverged"]) for y, run in zip(yardsticks, runs, strict=True)])
+            np.mean([y.score(run["returns"], run["diverged"]) for y, run in zip(references, runs, strict=True)])
         )
 
     def objective(trial: optuna.Trial) -> float:
@@ -76,7 +79,7 @@ def tune_design(_bench: Bench, start: Design, fixed: dict[str, Any], yardsticks:
     best = finalists[int(np.argmax(fresh))]
     return {
         **best.to_data() | {"params": {name: best.params[name] for name in sorted(best.stated)}},
-        "tuned_on": sorted(yardstick.group for yardstick in yardsticks),
+        "tuned_on": sorted(reference.group for reference in references),
         "scores": {"start": round(float(fresh[0]), 3), "found": round(float(max(fresh)), 3)},
     }
 
@@ -85,14 +88,18 @@ def _rounded(params: dict[str, Any]) -> dict[str, Any]:
     return {name: float(f"{value:.3g}") if isinstance(value, float) else value for name, value in params.items()}
 
 
-def _yardsticks(records: Records) -> list[Yardstick]:
+def _references(records: Records) -> list[ReferenceTask]:
     runs = records.runs[~records.runs["diverged"] & (records.runs["returns"].map(len) > 0)]
     late = pd.Series([np.mean(returns[-_LATE_POINTS:]) for returns in runs["returns"]], runs.index)
     by_task = late.groupby([runs["task"], runs["design"]]).mean().groupby(level=0)
-    medians, bests, sources = by_task.median(), by_task.max(), {task_name(source): source for source in shipped_tasks()}
+    medians, bests, env_specs = (
+        by_task.median(),
+        by_task.max(),
+        {task_name(env_spec): env_spec for env_spec in shipped_tasks()},
+    )
     return [
-        Yardstick(
-            sources[row["task"]],
+        ReferenceTask(
+            env_specs[row["task"]],
             row["group"],
             Profile(**{name: row[name] for name in FEATURES}),
             row["random_return"],
@@ -100,16 +107,16 @@ def _yardsticks(records: Records) -> list[Yardstick]:
             bests[row["task"]],
         )
         for row in records.tasks.convert_dtypes().to_dict("records")
-        if row["task"] in sources and row["group"] not in SET_ASIDE and bests[row["task"]] > row["random_return"]
+        if row["task"] in env_specs and row["group"] not in SET_ASIDE and bests[row["task"]] > row["random_return"]
     ]
 
 
-def _share_out(yardsticks: list[Yardstick]) -> dict[str, list[Yardstick]]:
+def _share_out(references: list[ReferenceTask]) -> dict[str, list[ReferenceTask]]:
     """Designs of one pair get different groups, so that no fold of an evaluation lacks the pair."""
     used, shares = Counter[tuple[str, str]](), {}
     for name, seed in SEEDS.items():
         design, rng = seed.design, np.random.default_rng(zlib.crc32(name.encode()))
-        shuffled = [yardsticks[place] for place in rng.permutation(len(yardsticks))]
+        shuffled = [references[place] for place in rng.permutation(len(references))]
         able = [each for each in shuffled if can_run(design, each.profile)]
         by_group = sorted({each.group: each for each in able}.values(), key=lambda y: used[design.pair, y.group])
         shares[name] = by_group[: min(_GROUPS, max(1, len(by_group) // 2))]
@@ -121,10 +128,10 @@ def main() -> None:
     found = json.loads(FOUND.read_text()) if FOUND.exists() else {}
     if SEEDS.keys() <= found.keys():
         return
-    shares = {name: each for name, each in _share_out(_yardsticks(Records.read(SHIPPED))).items() if name not in found}
-    with hire(None) as workers:
+    shares = {name: each for name, each in _share_out(_references(Records.read(SHIPPED))).items() if name not in found}
+    with start_workers(None) as workers:
         futures = {
-            workers.submit(share[0].source, tune_design, SEEDS[name].design, SEEDS[name].fixed, share): name
+            workers.submit(share[0].env_spec, tune_design, SEEDS[name].design, SEEDS[name].fixed, share): name
             for name, share in sorted(shares.items(), key=lambda item: seconds_for(SEEDS[item[0]].design))
         }
         for future in as_completed(futures):

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from advisor.designs.design import Design
+from advisor.envs.probing import HostProbe
+from advisor.evaluation.seeds import TRIAL, VALIDATION, derive_seed
 from advisor.learners import LEARNERS
 from advisor.study.exact import judged_exactly
-from advisor.tasks.probing import HostProbe
-from advisor.trials.design import Design
-from advisor.trials.task import Bench, Task, survey
-from advisor.trials.trial import TRIAL, VALIDATION, Trial, derive_seed
+from advisor.tasks.handle import EnvHandle
+from advisor.tasks.survey import survey
+from advisor.tasks.task import Task
+from advisor.training.trial import Trial
 from knowledge_base.records import CHECKPOINTS
 from metafeatures import Allowance, Profile
 from metafeatures.walking import random_walk
@@ -41,19 +44,23 @@ def can_run(design: Design, profile: Profile) -> bool:
 def seconds_for(design: Design, task: Task | None = None, effort: float = 1.0) -> float:
     learner = LEARNERS[design.learner]
     own = _MINIBATCH_SECONDS if "minibatch" in learner.needs else _BATCH_SECONDS if learner.refit else _SECONDS
-    return effort * (own + _HOSTED_EXTRA_SECONDS * bool(task and not task.compiled))
+    return effort * (own + (_HOSTED_EXTRA_SECONDS if task and not task.compiled else 0))
 
 
-def measure_task(bench: Bench) -> tuple[Task, dict[str, Any]]:
-    task = survey(bench, seed=0)
-    optimum = bench.dynamics.optimum(task.limit) if bench.dynamics and bench.dynamics.optimum else None
-    return task, {"random_return": _random_return(bench, task), "optimal_return": optimum, **task.profile.values()}
+def measure_task(handle: EnvHandle) -> tuple[Task, dict[str, Any]]:
+    task = survey(handle, seed=0)
+    optimum = handle.dynamics.optimum(task.limit) if handle.dynamics and handle.dynamics.optimum else None
+    return task, {"random_return": _random_return(handle, task), "optimal_return": optimum, **task.profile.values()}
 
 
-def run_all(bench: Bench, task: Task, runs: list[Run]) -> list[dict[str, Any]]:
+def run_all(handle: EnvHandle, task: Task, runs: list[Run]) -> list[dict[str, Any]]:
     return [
         {"design": run.name, "seed": run.seed, "effort": run.effort}
-        | (_run_for_steps(bench, task, run) if run.steps else run_design(bench, task, run.design, run.seed, run.effort))
+        | (
+            _run_for_steps(handle, task, run)
+            if run.steps
+            else run_design(handle, task, run.design, run.seed, run.effort)
+        )
         for run in runs
     ]
 
@@ -62,44 +69,44 @@ def late_return(returns: Sequence[float]) -> float:
     return float(np.mean(returns[-2:])) if len(returns) else -math.inf
 
 
-def run_design(bench: Bench, task: Task, design: Design, seed: int, effort: float = 1.0) -> dict[str, Any]:
+def run_design(handle: EnvHandle, task: Task, design: Design, seed: int, effort: float = 1.0) -> dict[str, Any]:
     trial = Trial(design, derive_seed(seed, TRIAL), planned_steps=2**16)
-    return _run(bench, task, trial, seed, CHECKPOINTS, seconds_for(design, task, effort) / 2)
+    return _run(handle, task, trial, seed, CHECKPOINTS, seconds_for(design, task, effort) / 2)
 
 
-def _run_for_steps(bench: Bench, task: Task, run: Run) -> dict[str, Any]:
+def _run_for_steps(handle: EnvHandle, task: Task, run: Run) -> dict[str, Any]:
     trial, stride = Trial(run.design, derive_seed(run.seed, TRIAL), planned_steps=run.steps), run.steps // POINTS
-    record = _run(bench, task, trial, run.seed, range(stride, run.steps + 1, stride), math.inf)
-    return record | judged_exactly(bench, trial.policy(task)) if run.exact and not trial.diverged else record
+    record = _run(handle, task, trial, run.seed, range(stride, run.steps + 1, stride), math.inf)
+    return record | judged_exactly(handle, trial.policy(task)) if run.exact and not trial.diverged else record
 
 
 def _run(
-    bench: Bench, task: Task, trial: Trial, seed: int, checkpoints: Iterable[int], seconds: float
+    handle: EnvHandle, task: Task, trial: Trial, seed: int, checkpoints: Iterable[int], seconds: float
 ) -> dict[str, Any]:
     """Up to the first checkpoint that takes it beyond so many CPU seconds."""
-    trial.train(bench, task, Allowance(0))  # so that loading its kernels is not counted
+    trial.train(handle, task, Allowance(0))  # so that loading its kernels is not counted
     least, cpu = max(_VALIDATION_STEPS, 4 * task.horizon) if task.compiled else 1.5 * task.horizon, 0.0
     for checkpoint in checkpoints:
         started = time.process_time()
-        trial.train(bench, task, Allowance(checkpoint - trial.steps))
+        trial.train(handle, task, Allowance(checkpoint - trial.steps))
         cpu += time.process_time() - started
         if trial.diverged:
             break
         validation = Allowance(max(least, _VALIDATION_SHARE * checkpoint))
-        trial.validate(bench, task, trial.policy(task), derive_seed(seed, VALIDATION), _EPISODES, validation)
+        trial.validate(handle, task, trial.policy(task), derive_seed(seed, VALIDATION), _EPISODES, validation)
         if cpu > seconds:
             break
     own_cost = cpu / trial.steps
     return {
         "returns": [point.mean_return for point in trial.curve],
         "diverged": trial.diverged,
-        "stability": trial.stability,
+        "stability": trial.stability(task),
         "seconds_per_step": max(own_cost - task.step_seconds, own_cost / 50),
     }
 
 
-def _random_return(bench: Bench, task: Task) -> float:
-    probe, rng, returns = HostProbe(bench.host), np.random.default_rng(0), list(task.random_returns)
+def _random_return(handle: EnvHandle, task: Task) -> float:
+    probe, rng, returns = HostProbe(handle.host), np.random.default_rng(0), list(task.random_returns)
     allowance = Allowance(seconds=5)
     for _ in range(3):
         returns += [episode.total_reward for episode in random_walk(probe, rng, allowance, thorough=False).ended]

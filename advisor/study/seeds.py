@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from advisor.trials.design import Design
+from advisor.designs.design import Design
 
 # Groups of families on which no design is tuned and no model is chosen. Drawn at random, and scored once.
 SET_ASIDE = ("arm", "crossing", "inventory", "lander", "thermostat")

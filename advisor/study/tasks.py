@@ -3,7 +3,7 @@
 from typing import Any
 
 from advisor.credentials import without_secrets
-from advisor.tasks.source import Source, find
+from advisor.envs.spec import EnvSpec, find
 
 _NOISY = {"action_noise": 0.15}
 _RESCALED = {"action_noise": 0.4, "observation_scale": 1000, "reward_scale": 0.001}
@@ -200,14 +200,14 @@ HOSTED_GROUPS = {
 }
 
 
-def suite_tasks() -> list[Source]:
+def suite_tasks() -> list[EnvSpec]:
     return [find(f"advisor/{family}-v0", options) for family, variants in VARIANTS.items() for options in variants]
 
 
-def shipped_tasks() -> list[Source]:
+def shipped_tasks() -> list[EnvSpec]:
     return suite_tasks() + [find(name) for name in HOSTED_GROUPS]
 
 
-def task_name(source: Source) -> str:
-    options = without_secrets(source.options)
-    return " ".join([source.name, *(f"{key}={value}" for key, value in options.items())])
+def task_name(env_spec: EnvSpec) -> str:
+    options = without_secrets(env_spec.options)
+    return " ".join([env_spec.name, *(f"{key}={value}" for key, value in options.items())])

@@ -6,5 +6,8 @@ from advisor.suite.families import FAMILIES
 
 for _name, _family in FAMILIES.items():
     gym.register(
-        f"advisor/{_name}-v0", "advisor.suite.face:SuiteEnv", max_episode_steps=_family.limit, kwargs={"family": _name}
+        f"advisor/{_name}-v0",
+        "advisor.suite.environment:SuiteEnv",
+        max_episode_steps=_family.limit,
+        kwargs={"family": _name},
     )

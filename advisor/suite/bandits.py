@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 from gymnasium import spaces
 
+from advisor.envs.simulator import RUNNING, Sim
 from advisor.kernels import kernel
 from advisor.suite.dynamics import Dynamics, from_box, reset_in_box, show_state, symmetric_box
 from advisor.suite.tables import from_rule
-from advisor.tasks.simulator import RUNNING, Sim
 
 
 def bandit(arms: int = 10, noise: float = 1.0, layout: int = 0, bernoulli: bool = False) -> Dynamics:
-    """Sutton and Barto's ten-armed testbed, or arms that each pay 1 with their own chance."""
+    """Sutton and Barto's ten-armed testbed, or arms that each pay 1 with their own probability."""
     if bernoulli:
-        chances = np.random.default_rng(layout).random(arms)
-        return from_rule([0], arms, lambda _, arm: [(chances[arm], 0, 1.0), (1 - chances[arm], 0, 0.0)])
+        probabilities = np.random.default_rng(layout).random(arms)
+        return from_rule([0], arms, lambda _, arm: [(probabilities[arm], 0, 1.0), (1 - probabilities[arm], 0, 0.0)])
     means = np.random.default_rng(layout).normal(size=arms)
     return from_rule([0], arms, lambda _, arm: [(1, 0, means[arm])], reward_noise=noise)
 

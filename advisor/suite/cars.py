@@ -4,10 +4,10 @@ import math
 
 from gymnasium import spaces
 
+from advisor.envs.simulator import RUNNING, TERMINATED, Sim
 from advisor.kernels import helper, kernel
 from advisor.kernels.vectormath import clip
 from advisor.suite.dynamics import Dynamics, box, symmetric_box
-from advisor.tasks.simulator import RUNNING, TERMINATED, Sim
 
 _LEFT, _RIGHT, _TOP_SPEED = -1.2, 0.6, 0.07
 

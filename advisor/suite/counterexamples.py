@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 from gymnasium import spaces
 
+from advisor.envs.simulator import RUNNING, TERMINATED, Sim
 from advisor.kernels import Doubles, helper, kernel
 from advisor.kernels.vectormath import clip
 from advisor.suite.dynamics import Counterexample, Dynamics, symmetric_box
 from advisor.suite.tables import Outcome, from_rule
-from advisor.tasks.simulator import RUNNING, TERMINATED, Sim
 
 _AS_GIVEN = {"scaling": "none", "reward_scaling": "none", "bias": False, "lambda": 0.0}
 
 
 def baird(solid: float = 1 / 7, off_policy: bool = True) -> Dynamics:
-    """Baird's star. Action 0 leads to one of six states, and action 1, taken with chance `solid`, to the seventh."""
+    """Baird's star. Action 0 leads to one of six states, and action 1, of probability `solid`, to the seventh."""
     if not 0 <= solid <= 1:
-        raise ValueError(f"solid={solid} is not a chance")
+        raise ValueError(f"solid={solid} is not a probability")
     features = np.column_stack([np.diag([2, 2, 2, 2, 2, 2, 1]), [1, 1, 1, 1, 1, 1, 2]])
 
     def rule(_state: int, action: int) -> list[Outcome]:
@@ -39,7 +39,7 @@ def baird(solid: float = 1 / 7, off_policy: bool = True) -> Dynamics:
 
 
 def spiral() -> Dynamics:
-    """Three states in a ring, each left with chance 1/2. The features span the plane in which the spiral turns."""
+    """Three states in a ring, each left with probability 1/2. The features span the plane in which the spiral turns."""
     features, space = np.array([[1, -1], [1, 1], [-2, 0]]), spaces.Box(-2, 1, (2,), np.int64)
 
     def rule(state: int, _action: int) -> list[Outcome]:

@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
+from advisor.envs.actions import action_levels
+from advisor.envs.simulator import Sim, new_clock
+from advisor.envs.spaces import describe
 from advisor.kernels import Kernel, helper, kernel
-from advisor.tasks.actions import action_levels
-from advisor.tasks.simulator import Sim, new_clock
-from advisor.tasks.spaces import describe
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Counterexample:
     observations: NDArray[Any]  # of the states in which every action is legal
     values: NDArray[Any]  # and their optimal values
     weights: NDArray[Any] | None = None  # at first: a row for each action
-    behaviour: NDArray[Any] | None = None  # the chance of each action
+    behaviour: NDArray[Any] | None = None  # the probability of each action
 
     def set_weights(self, weights: NDArray[Any], row_length: int) -> None:
         """A model with one output takes the last row."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
-from scipy.ndimage import label
+lazy from scipy.ndimage import label
 
 from advisor.suite.dynamics import Dynamics, box
 from advisor.suite.tables import Outcome, from_rule
@@ -80,7 +80,7 @@ def _walk(
     view: str,
     lift: Callable[[Cell], int] = lambda _here: 0,
 ) -> Dynamics:
-    """With chance `slip` the move is a random one."""
+    """With probability `slip` the move is a random one."""
 
     def rule(here: Cell, action: int) -> Iterator[Outcome]:
         for move, (down, right) in enumerate(_MOVES):

@@ -2,12 +2,12 @@
 
 import numpy as np
 from gymnasium import spaces
-from scipy.linalg import expm
+lazy from scipy.linalg import expm
 
+from advisor.envs.simulator import RUNNING, Sim
 from advisor.kernels import helper, kernel
 from advisor.kernels.vectormath import clip
 from advisor.suite.dynamics import Dynamics, symmetric_box
-from advisor.tasks.simulator import RUNNING, Sim
 
 _NOISE, _MATRIX = range(2)
 _REACH = 5.0

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from advisor.envs.actions import action_levels
+from advisor.envs.simulator import STEP, TERMINATED, Sim, call_reset, call_step
+from advisor.envs.spaces import Space, describe
 from advisor.kernels import helper, kernel
 from advisor.suite.dynamics import Dynamics, box
-from advisor.tasks.actions import action_levels
-from advisor.tasks.simulator import STEP, TERMINATED, Sim, call_reset, call_step
-from advisor.tasks.spaces import Space, describe
 
 
 class Modifiers(NamedTuple):
-    action_noise: float = 0.0  # the chance that a random action is taken instead
+    action_noise: float = 0.0  # the probability that a random action is taken instead
     observation_noise: float = 0.0  # standard deviation, as a share of each coordinate's range
     irrelevant: int = 0  # extra inputs that drift at random
     observation_scale: float = 1.0
@@ -120,7 +120,7 @@ def _paid(sim: Sim, reward: float, over: bool) -> float:
 @kernel
 def _reset(sim: Sim) -> None:
     call_reset(sim.inner_reset, _inner(sim))
-    _paid(sim, 0.0, True)
+    _paid(sim, 0.0, over=True)
     _observe(sim, 0.0)
 
 

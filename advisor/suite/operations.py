@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from gymnasium import spaces
-from scipy.special import bdtr, pdtr
+lazy from scipy.special import bdtr, pdtr
 
 from advisor.suite.dynamics import Dynamics
 from advisor.suite.tables import Outcome, from_rule
@@ -21,13 +21,13 @@ def _poisson(mean: float) -> np.ndarray:
 
 def inventory(capacity: int = 20, demand: float = 4, order_cost: float = 8, shortage_cost: float = 5) -> Dynamics:
     """Order each day against Poisson demand. Stock costs 0.5 a night, and unmet demand is lost."""
-    chances = _poisson(demand)
+    probabilities = _poisson(demand)
 
     def rule(stock: int, order: int) -> Iterator[Outcome]:
         held = min(stock + order, capacity)
-        for wanted, chance in enumerate(chances):
+        for wanted, probability in enumerate(probabilities):
             left = max(held - wanted, 0)
-            yield chance, left, -(order_cost * (order > 0) + 0.5 * left + shortage_cost * max(wanted - held, 0))
+            yield probability, left, -(order_cost * (order > 0) + 0.5 * left + shortage_cost * max(wanted - held, 0))
 
     return from_rule([0], capacity + 1, rule, _counts(capacity))
 
@@ -38,8 +38,10 @@ def queue_admission(servers: int = 10, release: float = 0.06) -> Dynamics:
     def rule(state: tuple[int, int], accept: int) -> Iterator[Outcome]:
         served = bool(accept and state[0])
         busy = servers - state[0] + served
-        for freed, chance in enumerate(np.diff(bdtr(np.arange(busy + 1), busy, release), prepend=0)):
-            yield from ((chance / 4, (servers - busy + freed, rank), served * 2.0 ** state[1]) for rank in range(4))
+        for freed, probability in enumerate(np.diff(bdtr(np.arange(busy + 1), busy, release), prepend=0)):
+            yield from (
+                (probability / 4, (servers - busy + freed, rank), served * 2.0 ** state[1]) for rank in range(4)
+            )
 
     return from_rule([(servers, rank) for rank in range(4)], 2, rule, _counts(servers, 3))
 
@@ -61,10 +63,10 @@ def pricing(seats: int = 20, days: int = 30, prices: int = 6, interest: float = 
     demands = [_poisson(interest * np.exp(-3 * (level + 1) / prices)) for level in range(prices)]
 
     def rule(state: tuple[int, int], level: int) -> Iterator[Outcome]:
-        for wanted, chance in enumerate(demands[level]):
+        for wanted, probability in enumerate(demands[level]):
             sold = min(wanted, state[0])
             yield (
-                chance,
+                probability,
                 (state[0] - sold, state[1] - 1) if sold < state[0] and state[1] > 1 else None,
                 sold * (level + 1.0),
             )

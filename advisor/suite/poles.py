@@ -4,10 +4,10 @@ import math
 
 from gymnasium import spaces
 
+from advisor.envs.simulator import RUNNING, TERMINATED, Sim
 from advisor.kernels import helper, kernel
 from advisor.kernels.vectormath import clip
 from advisor.suite.dynamics import Dynamics, symmetric_box
-from advisor.tasks.simulator import RUNNING, TERMINATED, Sim
 
 _GRAVITY = 9.8
 _RAIL, _FALLEN = 2.4, math.radians(12)

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from gymnasium import spaces
 
+from advisor.envs.simulator import RUNNING, TERMINATED, Sim
 from advisor.kernels import helper, kernel
 from advisor.kernels.vectormath import clip
 from advisor.suite.dynamics import Dynamics, box, from_box, show_state, symmetric_box
-from advisor.tasks.simulator import RUNNING, TERMINATED, Sim
 
 
 def thermostat(rooms: int = 3, discrete: bool = True, noise: float = 0.2) -> Dynamics:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
-from scipy.special import entr, softmax
+lazy from scipy.special import entr, softmax
 
 from advisor.suite.dynamics import Dynamics
 from advisor.suite.tables import CHANCE, NEXT, REWARD, from_table
@@ -28,7 +28,7 @@ def random_mdp(
 ) -> Dynamics:
     """With exactly this entropy and controllability in every state. Arriving in a state pays its reward.
 
-    An action leads with chance q into successors of its own, and otherwise into ones that all actions share. Then it
+    An action leads with probability q to successors of its own, and otherwise to ones that all actions share. Then it
     tells q·log2(actions) bits of the next state, and the spread within each set makes up the entropy.
     """
     own = 1.0 if entropy == 0 else controllability * entropy / (max(1 - controllability, 1e-9) * math.log2(actions))
@@ -50,5 +50,5 @@ def random_mdp(
     return from_table(table, np.arange(states), spaces.Discrete(states), states)
 
 
-def _bits(chances: ArrayLike) -> np.ndarray:
-    return entr(chances).sum(axis=-1) / math.log(2)
+def _bits(probabilities: ArrayLike) -> np.ndarray:
+    return entr(probabilities).sum(axis=-1) / math.log(2)

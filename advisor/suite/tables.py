@@ -8,14 +8,14 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from advisor.envs.simulator import RUNNING, TERMINATED, Sim
 from advisor.kernels import helper, kernel
 from advisor.suite.dynamics import Dynamics
-from advisor.tasks.simulator import RUNNING, TERMINATED, Sim
 
 CHANCE, NEXT, REWARD, ENDS = range(4)  # the last axis of a table of states × actions × outcomes
 _STARTS, _OUTCOMES, _REWARD_NOISE, _ROWS = range(4)  # config; a state's row is what it shows, then its table
 
-Outcome = tuple[float, Any, float]  # chance, next state (None to terminate), reward
+Outcome = tuple[float, Any, float]  # probability, next state (None to terminate), reward
 
 
 def from_table(
@@ -60,12 +60,12 @@ def from_rule(
     for state in states:
         for action in range(actions):
             rows.append([])
-            for chance, following, reward in rule(state, action):
-                if chance > 0:
+            for probability, following, reward in rule(state, action):
+                if probability > 0:
                     if following is not None and following not in index:
                         index[following] = len(states)
                         states.append(following)
-                    rows[-1].append((chance, index.get(following, index[state]), reward, following is None))
+                    rows[-1].append((probability, index.get(following, index[state]), reward, following is None))
     table = np.zeros((len(rows), max(map(len, rows)), 4))
     for i, row in enumerate(rows):
         table[i, : len(row)] = np.reshape(row, (-1, 4))
@@ -77,9 +77,9 @@ def from_rule(
 def _listed(table: NDArray[Any], views: NDArray[Any]) -> dict[int, Any]:
     def outcomes(row: NDArray[Any]) -> list[tuple[float, int, float, bool]]:
         return [
-            (chance, int(views[int(there)]), reward, bool(ends))
-            for chance, there, reward, ends in row.tolist()
-            if chance
+            (probability, int(views[int(there)]), reward, bool(ends))
+            for probability, there, reward, ends in row.tolist()
+            if probability
         ]
 
     return {int(view): dict(enumerate(map(outcomes, rows))) for view, rows in zip(views, table, strict=True)}

@@ -33,7 +33,7 @@ def gambler(heads: float = 0.4, goal: int = 100) -> Dynamics:
 
     def rule(capital: int, action: int) -> Iterator[Outcome]:
         if action < min(capital, goal - capital):
-            for chance, after in ((heads, capital + action + 1), (1 - heads, capital - action - 1)):
-                yield chance, after if 0 < after < goal else None, float(after == goal)
+            for probability, after in ((heads, capital + action + 1), (1 - heads, capital - action - 1)):
+                yield probability, after if 0 < after < goal else None, float(after == goal)
 
     return from_rule(range(1, goal), goal // 2, rule, spaces.Discrete(goal))

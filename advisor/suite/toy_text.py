@@ -29,8 +29,8 @@ def _tabulated(name: str, **options: Any) -> Dynamics:
     env = vars(gym.make(latest, **options).unwrapped)
 
     def rule(state: int, action: int) -> Iterator[Outcome]:
-        for chance, following, reward, ends in env["P"][state][action]:
-            yield chance, None if ends else following, reward
+        for probability, following, reward, ends in env["P"][state][action]:
+            yield probability, None if ends else following, reward
 
     starts = env["initial_state_distrib"].nonzero()[0].tolist()
     return from_rule(starts, int(env["action_space"].n), rule, spaces.Discrete(env["observation_space"].n))
@@ -43,9 +43,9 @@ def blackjack(dealer_sticks: int = 17) -> Dynamics:
         if hand[0] >= dealer_sticks:
             return {hand[0] if hand[0] <= 21 else 0: 1.0}
         totals: dict[int, float] = {}
-        for card, chance in _CARDS.items():
+        for card, probability in _CARDS.items():
             for total, later in known(_with_card(hand, card)).items():
-                totals[total] = totals.get(total, 0) + chance * later
+                totals[total] = totals.get(total, 0) + probability * later
         return totals
 
     known = cache(dealer_totals)
@@ -53,14 +53,14 @@ def blackjack(dealer_sticks: int = 17) -> Dynamics:
     def rule(state: tuple[int, int, bool], action: int) -> Iterator[Outcome]:
         total, shown, soft = state
         if not shown:
-            yield from ((chance, (0, card, False), 0.0) for card, chance in _CARDS.items())
+            yield from ((probability, (0, card, False), 0.0) for card, probability in _CARDS.items())
         elif action or total < 12:  # a card cannot hurt below 12
-            for card, chance in _CARDS.items():
+            for card, probability in _CARDS.items():
                 hand = _with_card((total, soft), card)
-                yield (chance, (hand[0], shown, hand[1]), 0.0) if hand[0] <= 21 else (chance, None, -1.0)
+                yield (probability, (hand[0], shown, hand[1]), 0.0) if hand[0] <= 21 else (probability, None, -1.0)
         else:
-            for theirs, chance in known(_with_card((0, False), shown)).items():
-                yield chance, None, float((total > theirs) - (total < theirs))
+            for theirs, probability in known(_with_card((0, False), shown)).items():
+                yield probability, None, float((total > theirs) - (total < theirs))
 
     return from_rule([(0, 0, False)], 2, rule, spaces.MultiDiscrete([22, 11, 2]))
 

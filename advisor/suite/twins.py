@@ -10,11 +10,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from advisor.envs.class_constants import is_constant
+from advisor.envs.host import layers
 from advisor.suite.dynamics import Dynamics
-from advisor.suite.face import SuiteEnv
+from advisor.suite.environment import SuiteEnv
 from advisor.suite.families import FAMILIES
-from advisor.tasks.class_constants import is_constant
-from advisor.tasks.host import layers
 
 _INERT_WRAPPERS = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
 _EPISODE_STATE = {"state", "spec", "_np_random", "_np_random_seed", "steps_beyond_terminated", "last_u"}

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from gymnasium import spaces
 
+from advisor.envs.simulator import RUNNING, TERMINATED, Sim
 from advisor.kernels import helper, kernel
 from advisor.kernels.vectormath import clip
 from advisor.suite.dynamics import Dynamics, box, from_box, reset_in_box, show_state, symmetric_box
-from advisor.tasks.simulator import RUNNING, TERMINATED, Sim
 
 
 def puddle_world(noise: float = 0.01) -> Dynamics:

@@ -1,1 +1,1 @@
-"""Find an environment, make it canonical, check what it returns, and host it for compiled code."""
+"""An open environment, and what random play finds out about it."""

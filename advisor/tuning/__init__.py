@@ -1,1 +1,1 @@
-"""Rank, race, search and confirm, in worker processes and within a budget."""
+"""The ranking, the scheduler, the runner of its commands, and the folder of a search."""

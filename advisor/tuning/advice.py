@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from advisor.approximators import APPROXIMATORS
+from advisor.designs.design import Design
 from advisor.errors import InputError
 from advisor.files import DAMAGE
 from advisor.learners import LEARNERS
 from advisor.parameters import Params
-from advisor.trials.design import Design
 from advisor.tuning.space import SearchSpace
 from knowledge_base import SHIPPED, KnowledgeError, Neighbour, Prediction, Ranker, Records, Run, portfolio
 from metafeatures import Profile
@@ -62,9 +62,9 @@ class Advice:
 class Ranking(list[Advice]):
     """Best first, with the known tasks that it rests on, and the ways in which this task is unlike them all."""
 
-    def __init__(self, lines: Iterable[Advice], neighbours: list[Neighbour], oddities: list[str]) -> None:
+    def __init__(self, lines: Iterable[Advice], neighbours: list[Neighbour], out_of_range_features: list[str]) -> None:
         super().__init__(lines)
-        self.neighbours, self.oddities = neighbours, oddities
+        self.neighbours, self.out_of_range_features = neighbours, out_of_range_features
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Ranking:
@@ -73,7 +73,11 @@ class Ranking(list[Advice]):
 
     def to_data(self) -> dict[str, Any]:
         neighbours = list(map(asdict, self.neighbours))
-        return {"ranking": [advice.to_data() for advice in self], "neighbours": neighbours, "oddities": self.oddities}
+        return {
+            "ranking": [advice.to_data() for advice in self],
+            "neighbours": neighbours,
+            "oddities": self.out_of_range_features,
+        }
 
     def best_of_each_pair(self) -> list[Advice]:
         return _first_of_each(self, lambda design: design.pair)
@@ -132,7 +136,7 @@ class LocalAdviser:
         if not lines:
             unrecorded[0].require_support(profile, most_steps)
         distinct = _first_of_each(lines, str)  # a fixed parameter can make two designs one
-        return Ranking(distinct, self.ranker.neighbours(profile), self.ranker.likeness.oddities(profile))
+        return Ranking(distinct, self.ranker.neighbours(profile), self.ranker.likeness.out_of_range_features(profile))
 
     def _advice(self, prediction: Prediction, design: Design, race_order: int) -> Advice:
         shared = {name: value for name, value in vars(prediction).items() if name in Advice.__dataclass_fields__}

@@ -3,13 +3,12 @@
 import math
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Real
-from typing import Any
 
-from advisor.checks import whole_number
 from advisor.errors import InputError
 
 DEFAULT_SECONDS = 30.0
@@ -32,32 +31,20 @@ def parse_duration(duration: str | float) -> float:
     return seconds
 
 
+@dataclass(frozen=True)
 class Budget:
     """Amounts are in seconds or in steps. In steps, no clock affects any decision."""
 
-    def __init__(self, duration: str | float | None = None, steps: int | None = None) -> None:
-        if duration is not None and steps is not None:
-            raise InputError("Give a budget in time or in steps, not both.")
-        self.by_clock, self.is_stated = steps is None, (duration, steps) != (None, None)
-        seconds = DEFAULT_SECONDS if duration is None else parse_duration(duration)
-        self.total = seconds if steps is None else float(whole_number("steps", steps, 1))
-        self.env_steps, self._paused_at = 0, 0.0
-        self.start()
-
-    def start(self) -> None:
-        self._started = time.monotonic()
-
-    def carry_on(self, spent: Sequence[Any]) -> None:
-        self._started, self.env_steps = time.monotonic() - spent[0], spent[1]
+    seconds: float | None = None
+    steps: float | None = None
 
     @property
-    def spent(self) -> tuple[float, int]:
-        """Seconds and steps."""
-        return (self._paused_at or time.monotonic()) - self._started, self.env_steps
+    def by_clock(self) -> bool:
+        return self.steps is None
 
     @property
-    def left(self) -> float:
-        return self.total - self.spent[0 if self.by_clock else 1]
+    def total(self) -> float:
+        return self.steps or self.seconds or DEFAULT_SECONDS
 
     def limits(self, amount: float) -> tuple[float, float]:
         """An amount as (steps, seconds)."""
@@ -65,6 +52,15 @@ class Budget:
 
     def cost(self, steps: float, seconds_per_step: float) -> float:
         return steps * seconds_per_step if self.by_clock else steps
+
+
+class Stopwatch:
+    def __init__(self, seconds: float = 0.0) -> None:
+        self._started, self._paused_at = time.monotonic() - seconds, 0.0
+
+    @property
+    def seconds(self) -> float:
+        return (self._paused_at or time.monotonic()) - self._started
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+from advisor.designs.design import Design, all_pairs, known_name, parameters_of
 from advisor.errors import InputError, unknown
 from advisor.parameters import Parameter, Params, Span
-from advisor.trials.design import Design, all_pairs, known_name, parameters_of
 from metafeatures import Profile
 
 

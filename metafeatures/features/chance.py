@@ -1,11 +1,11 @@
 """Chance and control in one step (after Ratitch and Precup 2002)."""
 
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
+lazy from scipy.spatial.distance import pdist, squareform
 
 from metafeatures.branching import Fan
 from metafeatures.counting import labels, shannon
-from metafeatures.profile import Note
+from metafeatures.notes import Note
 from metafeatures.protocol import Array
 from metafeatures.samples import Samples, UnmeasurableError
 from metafeatures.walking import Walk
@@ -117,7 +117,7 @@ def _shannon(outcomes: Array) -> tuple[float, float]:
 
 
 def _collisions(outcomes: Array, walk: Walk) -> tuple[float, float]:
-    """Unbiased chances that two outcomes are alike: of one action, and of two random ones."""
+    """Unbiased probabilities that two outcomes are alike: of one action, and of two random ones."""
     actions, draws, _ = outcomes.shape
     flat = outcomes.reshape(actions * draws, -1)
     # Whole numbers and termination must match exactly. A coordinate that never varied its change cannot tell.

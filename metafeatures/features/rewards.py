@@ -1,7 +1,7 @@
 """Rewards, and how actions bear on them."""
 
 import numpy as np
-from scipy.special import fdtrc
+lazy from scipy.special import fdtrc
 
 from metafeatures.branching import ROLLOUT_STEPS
 from metafeatures.protocol import Array

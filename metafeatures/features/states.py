@@ -1,9 +1,9 @@
 """The size and shape of the state space, and whether observations show all of it."""
 
 import numpy as np
-from scipy.special import entr
+lazy from scipy.special import entr
 
-from metafeatures.profile import HIDDEN_STATE_GAIN, Note
+from metafeatures.notes import HIDDEN_STATE_GAIN, Note
 from metafeatures.samples import Samples, UnmeasurableError
 
 _BINS = 10

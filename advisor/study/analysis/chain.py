@@ -7,9 +7,10 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 
-from advisor.tasks.source import find
-from advisor.trials.estimation import estimate, settings
-from advisor.trials.task import Bench, survey
+from advisor.envs.spec import find
+from advisor.prediction.estimation import estimate, settings
+from advisor.tasks.handle import EnvHandle
+from advisor.tasks.survey import survey
 
 STATES, NOISE, EPISODES, ALPHA, RUNS = 8, 3.0, 12, 0.4, 2000
 _VALUES = np.arange(STATES, 0, -1)
@@ -43,11 +44,11 @@ def exact_errors(decay: float) -> tuple[float, float]:
 
 
 def errors_by_lambda() -> pd.DataFrame:
-    bench, rows = Bench(find(NoisyChains)), {}
-    task = survey(bench, seed=0, steps=500, thorough=False)
+    handle, rows = EnvHandle(find(NoisyChains)), {}
+    task = survey(handle, seed=0, steps=500, thorough=False)
     for decay in (0.0, 0.2, 0.4, 0.6, 0.8, 1.0):
         name, params = settings(task, "td", "table", {"lambda": decay, "alpha": ALPHA, "gamma": 1})
-        values = estimate(bench, task, "td", name, params, ["random", None], math.inf, EPISODES * RUNS, seed=0)
+        values = estimate(handle, task, "td", name, params, ["random", None], math.inf, EPISODES * RUNS, seed=0)
         errors = values(np.arange(RUNS * STATES)).reshape(RUNS, STATES) - _VALUES
         variance = errors.var(axis=0, ddof=1).mean()
         rows[decay] = *exact_errors(decay), np.mean(errors.mean(axis=0) ** 2) - variance / RUNS, variance

@@ -9,12 +9,12 @@ import pandas as pd
 from advisor.learners import LEARNERS
 from advisor.study.analysis.statistics import Comparison
 from advisor.study.runs import POINTS
-from advisor.trials.stability import DIVERGED, OSCILLATING
+from advisor.training.stability import DIVERGED, OSCILLATING
 from knowledge_base import Records, Run
 from knowledge_base.scores import FLOOR, over_seeds, read_at, score_runs
 
 SOLVED = 0.9
-_KNOBS = ["alpha", "lambda", "epsilon"]
+_ROLES = ["alpha", "lambda", "epsilon"]
 
 
 class Evidence:
@@ -60,7 +60,7 @@ def _scored(experiments: Records, known: pd.DataFrame) -> pd.DataFrame:
     curves = ((returns - runs[["random_return"]].to_numpy()) / runs[["unit"]].to_numpy()).clip(FLOOR, 1)
     is_grid, params = runs["pool"] == "grid", pd.DataFrame(map(json.loads, runs["params"]))
     options = runs["task"].where(is_grid, "").str.extractall(r"(\w+)=(\S+)").droplevel(1).pivot(columns=0, values=1)
-    return runs.join([params.reindex(columns=_KNOBS), options.astype(float).add_prefix("set_")]).assign(
+    return runs.join([params.reindex(columns=_ROLES), options.astype(float).add_prefix("set_")]).assign(
         score=np.where(is_grid, runs["exact_score"].fillna(FLOOR), curves[:, -2:].mean(axis=1)),
         family=runs["task"].where(is_grid, runs["family"]),
         solved=lambda table: table["score"] >= SOLVED,

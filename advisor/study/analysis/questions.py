@@ -16,7 +16,7 @@ from advisor.study.experiments import LAMBDAS, LONG, SHORT
 _KNOWN = ["ppo + mlp", "dqn + mlp", "actor-critic + tiles", "sarsa + tiles", "value-iteration + tiles"]
 _KNOWN += ["fitted-q + trees", "policy-search + linear"]
 _ON_GRID = [f"{learner} + table" for learner in ("value-iteration", "actor-critic", "q-learning", "monte-carlo")]
-_KNOBS = {"alpha": "α", "lambda": "λ", "epsilon": "ε"}
+_ROLES = {"alpha": "α", "lambda": "λ", "epsilon": "ε"}
 _FACTORS = {"set_entropy": "Entropy, in bits", "set_controllability": "Controllability", "set_states": "States"}
 _EXPLORING = [f"exploration={name}" for name in STRATEGIES if name not in ("epsilon-greedy", "information-state")]
 _POLICY_CONTRASTS = [
@@ -92,7 +92,7 @@ class Study:
     def drawn(self) -> dict[str, Figure]:
         outcomes = {"solved": "Solved", "oscillates": "Oscillating", "diverges": "Diverged"}
         errors = {"value_error": "Error of the values, in gaps", "gap_error": "Error of their differences, in gaps"}
-        by_knob = {label: curves_by(self.quarters(knob), knob, self.sensitive) for knob, label in _KNOBS.items()}
+        by_knob = {label: curves_by(self.quarters(knob), knob, self.sensitive) for knob, label in _ROLES.items()}
         by_factor = {label: curves_by(self.evidence.reruns("grid"), key, _ON_GRID) for key, label in _FACTORS.items()}
         by_states = {"Discrete states": self.discrete, "Continuous states": ~self.discrete}
         by_reward = {"Rewards rarely vary": self.sparse, "Rewards vary": ~self.sparse}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata, trim_mean
+lazy from scipy.stats import rankdata, trim_mean
 
 from knowledge_base.scores import Array
 

@@ -1,0 +1,277 @@
+"""A Python environment behind the simulator interface. Its habits end here."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from advisor.envs.actions import action_levels, action_reader, action_units, to_users_units
+from advisor.envs.blame import FAILURES, raised, users_code
+from advisor.envs.observations import (
+    MalformedError,
+    conformed,
+    invalid_value,
+    is_valid,
+    non_finite,
+    observation_writer,
+    valid_values,
+    write_mask,
+)
+from advisor.envs.randomness import Sources, next_draws, random_states, reseed, set_random_states
+from advisor.envs.simulator import (
+    EPISODE,
+    LIMIT,
+    RUNNING,
+    STATUS,
+    STEP,
+    TERMINATED,
+    TRUNCATED,
+    Sim,
+    new_clock,
+    reset_once,
+)
+from advisor.envs.spaces import MASK_KEYS, Space, describe
+from advisor.errors import BrokenEnvironmentError, InputError
+from advisor.kernels import call_python, helper, kernel
+from advisor.kernels.vectormath import is_finite
+
+# A hosted Sim's state: the last outcome, three functions, then the action in the user's units.
+_REWARD, _STATUS, _RESET, _STEP, _COMPLAIN, _ACTION = range(6)
+
+
+class Host:
+    """Owns the `Sim` through which kernels step `env`."""
+
+    def __init__(self, env: Any, limit: int) -> None:
+        self.env = env
+        self.observations, self.actions = _spaces(env)
+        self.seeds_every_episode = False
+        self.masked = self._was_reset = False
+        self._seed: int | None = None
+        self._sources: Sources | None = None
+        self._takes_seed = _takes_seed(env)
+        self._mask_owner = _mask_owner(env)
+        self.sim = Sim(
+            _hosted_reset.address(),
+            _hosted_step.address(),
+            config=np.concatenate([valid_values(self.observations), action_units(self.actions)]),
+            state=np.zeros(_ACTION + self.actions.size),
+            action=np.zeros(self.actions.size),
+            observation=np.zeros(self.observations.size),
+            mask=np.ones(action_levels(self.actions).sum(), bool),
+            clock=new_clock(limit),
+            rng=np.random.default_rng(0),
+        )
+        self._write = observation_writer(self.observations, self.sim.observation)
+        self._callbacks = (self._reset, self._stepper(), self._complain)  # held, since kernels know only their ids
+        self.sim.state[_RESET:_ACTION] = [id(callback) for callback in self._callbacks]
+
+    def restart(self, seed: int, sources: Sources | None = None) -> Sim:
+        """End the episode. What follows depends on `seed` alone. Known `sources` spare the search for them."""
+        self._seed, self._sources = seed, sources
+        self.sim.clock[STATUS] = TRUNCATED
+        if sources is None:  # else every episode has a seed of its own
+            self.sim.rng.bit_generator.state = np.random.PCG64(seed).state
+        return self.sim
+
+    def suspend(self) -> list[Any] | None:
+        """Between episodes, what follows depends on the random states alone. In the middle of one there is nothing."""
+        if self.sim.clock[STATUS] == RUNNING or self._seed is not None:
+            return None
+        return [self.sim.rng.bit_generator.state, random_states(self.env)]
+
+    def resume(self, suspended: list[Any]) -> Sim:
+        if not self._was_reset:  # its generators are made by its first reset
+            reset_once.compile()(self.restart(0))
+        self._seed, self.sim.clock[STATUS] = None, TRUNCATED
+        self.sim.rng.bit_generator.state = suspended[0]
+        set_random_states(self.env, suspended[1])
+        return self.sim
+
+    def swap(self, env: Any) -> None:
+        """Go on with a copy of the environment."""
+        self.env, self._mask_owner = env, self._mask_owner and _mask_owner(env)
+
+    def forgets_its_seed(self) -> bool:
+        """Whether a reset without a seed draws a new one, as `self.rng = default_rng(seed)` does."""
+        draws = []
+        for _ in range(2):
+            self.restart(0)
+            self._reset()
+            self._reset()
+            draws.append(next_draws(self.env))
+        return draws[0] != draws[1]
+
+    def _reset(self) -> None:
+        seed, self._seed, self._was_reset = self._seed, None, True
+        if seed is not None:
+            reseed(self.env, seed, self._sources)
+        elif self.seeds_every_episode:
+            seed = int(self.sim.rng.integers(2**31))
+        try:
+            if seed is not None and not self._takes_seed and callable(getattr(self.env, "seed", None)):
+                self.env.seed(seed)
+            result = self.env.reset(seed=seed) if self._takes_seed else self.env.reset()
+            observation, info = self._split_reset(result)
+            self._write(observation)
+            if len(self.sim.mask):
+                self._read_mask(observation, info)
+        except FAILURES as error:
+            self._fail(error)
+
+    def _split_reset(self, result: Any) -> tuple[Any, Any]:
+        """The old API returns the observation alone, which may itself be a pair."""
+        if isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], dict | None):
+            try:
+                self._write(result[0])
+            except MalformedError:
+                if self.observations.nesting == 0 or self.observations.nesting[0] != "Tuple":
+                    raise
+            else:
+                return result[0], result[1]
+        return result, None
+
+    def _stepper(self) -> Callable[[], None]:
+        """The hot path: all that it needs is local, and checks of values are left to compiled code."""
+        read_action, write = action_reader(self.actions, self.sim.state[_ACTION:]), self._write
+        outcome: Any = self.sim.state.data
+        maskable = len(self.sim.mask) > 0
+
+        def step() -> None:
+            try:
+                result = self.env.step(read_action())
+                try:
+                    observation, reward, terminated, truncated, info = result
+                except TypeError, ValueError:
+                    observation, reward, terminated, truncated, info = _from_old_api(result)
+                try:
+                    outcome[_REWARD] = reward
+                except TypeError:
+                    outcome[_REWARD] = _single_reward(reward)
+                try:
+                    outcome[_STATUS] = TERMINATED if terminated else TRUNCATED if truncated else RUNNING
+                except ValueError:
+                    raise MalformedError("terminated and truncated must each be one flag, not an array") from None
+                if observation is not None or not terminated:  # nothing reads a terminal observation
+                    write(observation)
+                if (self.masked or (info and maskable)) and not terminated:
+                    self._read_mask(observation, info)
+            except FAILURES as error:
+                self._fail(error)
+
+        return step
+
+    def _read_mask(self, observation: Any, info: Any) -> None:
+        mask = mask_in(info)
+        if self._mask_owner is not None:
+            mask = self._mask_owner.action_masks
+            mask = mask() if callable(mask) else mask
+        elif mask is None:
+            mask = mask_in(observation)
+        if mask is not None:
+            self.masked = True
+            write_mask(mask, self.sim.mask)
+        elif self.masked:
+            self.sim.mask[:] = True
+
+    def _complain(self) -> NoReturn:
+        reward = self.sim.state[_REWARD]
+        fault = invalid_value(self.observations, self.sim.observation) or (
+            "the action mask allows no action, yet the episode goes on"
+            if np.isfinite(reward)
+            else f"the reward is {non_finite(reward)}"
+        )
+        self._fail(MalformedError(fault))
+
+    def _fail(self, error: BaseException) -> NoReturn:
+        episode, step = max(self.sim.clock[EPISODE], 1), self.sim.clock[STEP]
+        when = f"in episode {episode}, " + (f"step {step}" if step else "step 0 (reset)")
+        if isinstance(error, MalformedError):
+            raise BrokenEnvironmentError(f"The environment is broken {when}: {error}.") from None
+        raise raised(error, when) from None
+
+
+def mask_in(holder: Any) -> Any:
+    if isinstance(holder, dict):
+        return holder.get(MASK_KEYS[0], holder.get(MASK_KEYS[1]))
+    return None
+
+
+def layers(env: Any) -> list[Any]:
+    """The wrappers from the outside in, then the environment."""
+    inner = getattr(env, "__dict__", {}).get("env")
+    return [env, *layers(inner)] if hasattr(inner, "step") and hasattr(type(env), "class_name") else [env]
+
+
+def _spaces(env: Any) -> tuple[Space, Space]:
+    with users_code("when asked for its spaces"):
+        if hasattr(env, "possible_agents") or inspect.ismethod(getattr(env, "action_space", None)):
+            raise InputError(
+                "This is a multi-agent environment, which is not supported. "
+                "Wrap it as one agent's Gymnasium environment, with the other agents' policies inside."
+            )
+        if hasattr(env, "num_envs") and (hasattr(env, "single_action_space") or hasattr(env, "step_async")):
+            raise InputError(
+                "This is a vectorised environment, which is not supported. "
+                "Pass a single environment or its factory: the advisor runs its own copies in parallel."
+            )
+        for name in ("observation_space", "action_space", "reset", "step"):
+            if getattr(env, name, None) is None:
+                raise InputError(f"{type(env).__name__} is not an environment: it has no {name}.")
+        return describe(env.observation_space, "observation"), describe(env.action_space, "action")
+
+
+def _takes_seed(env: Any) -> bool:
+    parameters = [inspect.signature(layer.reset).parameters for layer in layers(env)]
+    return all("seed" in names or any(p.kind is p.VAR_KEYWORD for p in names.values()) for names in parameters)
+
+
+def _mask_owner(env: Any) -> Any:
+    return next((layer for layer in layers(env) if hasattr(layer, "action_masks")), None)
+
+
+def time_limits(env: Any) -> list[Any]:
+    return [layer for layer in layers(env) if type(layer).__name__ == "TimeLimit"]
+
+
+def _from_old_api(result: Any) -> tuple[Any, Any, Any, Any, Any]:
+    if not isinstance(result, tuple | list) or len(result) != 4:
+        raise MalformedError(f"step returned {result!r:.80}, not (observation, reward, terminated, truncated, info)")
+    observation, reward, done, info = result
+    truncated = isinstance(info, dict) and info.get("TimeLimit.truncated", False)
+    return observation, reward, not truncated and done, truncated, info
+
+
+def _single_reward(reward: Any) -> float:
+    count = len(reward) if isinstance(reward, dict) else np.size(reward)
+    if count > 1:
+        raise MalformedError(
+            f"the reward is a vector of {count} values, which is not supported. "
+            "Combine them into one number in a wrapper, such as a weighted sum"
+        )
+    return float(conformed(reward, (), "the reward"))
+
+
+@helper
+def _check(sim: Sim, status: int) -> None:
+    can_act = status != RUNNING or len(sim.mask) == 0 or sim.clock[STEP] >= sim.clock[LIMIT]
+    for allowed in sim.mask:
+        can_act |= allowed
+    if not (can_act and is_finite(sim.state[_REWARD]) and is_valid(sim.observation, sim.config)):
+        call_python(int(sim.state[_COMPLAIN]))
+
+
+@kernel
+def _hosted_reset(sim: Sim) -> None:
+    call_python(int(sim.state[_RESET]))
+    _check(sim, RUNNING)
+
+
+@kernel
+def _hosted_step(sim: Sim) -> tuple[float, int]:
+    to_users_units(sim.action, sim.config[3 * len(sim.observation) :], sim.state[_ACTION:])
+    call_python(int(sim.state[_STEP]))
+    status = int(sim.state[_STATUS])
+    _check(sim, status)
+    return sim.state[_REWARD], status

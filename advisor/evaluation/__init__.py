@@ -1,0 +1,1 @@
+"""Playing episodes, and what their returns say."""

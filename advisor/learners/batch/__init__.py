@@ -1,0 +1,1 @@
+"""Learners that fit all of their stored transitions at once."""

@@ -1,0 +1,1 @@
+"""Learners that train neural networks on minibatches."""

@@ -1,0 +1,1 @@
+"""Learners that update after each step or episode."""

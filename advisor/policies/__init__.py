@@ -1,0 +1,1 @@
+"""A policy as data, its file, and the kernel with which it acts."""

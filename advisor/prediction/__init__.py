@@ -1,0 +1,1 @@
+"""Estimating the state values of a given policy."""

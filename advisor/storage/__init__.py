@@ -1,1 +1,0 @@
-"""A run's folder, and all that lets a search outlast its process."""

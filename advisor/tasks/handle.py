@@ -1,0 +1,100 @@
+"""An environment that is open in this process: one instance to train on, and one to evaluate on."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from advisor.envs.blame import users_code
+from advisor.envs.host import Host, layers, time_limits
+from advisor.envs.randomness import globals_restored, sources_of
+from advisor.envs.simulator import LIMIT, NO_LIMIT, Sim
+from advisor.envs.spec import EnvSpec
+from advisor.errors import InputError
+from advisor.suite.dynamics import Dynamics
+from advisor.suite.twins import compiled_dynamics
+from advisor.tasks.task import Task
+
+
+class EnvHandle:
+    def __init__(self, env_spec: EnvSpec) -> None:
+        self.env_spec, self._closing = env_spec, ExitStack()
+        try:
+            self.host = self._hosted(*env_spec.make())
+        except BaseException:
+            self.close()
+            raise
+        self.env, self.declared_limit = self.host.env, int(self.host.sim.clock[LIMIT])
+
+    @cached_property
+    def dynamics(self) -> Dynamics | None:
+        return compiled_dynamics(self.env)
+
+    @cached_property
+    def evaluation_host(self) -> Host:
+        """The training one, where only one instance can exist."""
+        if self.env_spec.is_instance:
+            return self.host
+        try:
+            with globals_restored():
+                env, limit = self.env_spec.make()
+        except InputError:
+            return self.host
+        return self.host if layers(env)[-1] is layers(self.env)[-1] else self._hosted(env, limit)
+
+    def evaluates_apart(self) -> bool:
+        """Whether a policy can be evaluated in the middle of a training episode."""
+        return self.dynamics is not None or self.evaluation_host is not self.host
+
+    def start(self, task: Task, seed: int) -> Sim:
+        """A simulator to train on, whose future depends on `seed` alone."""
+        if self.dynamics:
+            return self.dynamics.sim(seed, task.limit)
+        return _set_up(self.host, task).restart(seed)
+
+    def suspend(self, sim: Sim) -> Any:
+        """What `resume` goes on from, in any process. None in the middle of an episode of a Python environment."""
+        return sim._replace(config=np.zeros(0)) if self.dynamics else self.host.suspend()
+
+    def resume(self, task: Task, suspended: Any) -> Sim:
+        if self.dynamics:
+            return suspended._replace(config=np.asarray(self.dynamics.config, np.float64))
+        return _set_up(self.host, task).resume(suspended)
+
+    def evaluation(self, task: Task, *, real: bool) -> tuple[Sim, Callable[[int], object]]:
+        """A simulator, and a function that seeds its next episode with 128 bits. A twin stands in unless `real`."""
+        if self.dynamics and not real:
+            sim = self.dynamics.sim(0, task.limit)
+            return sim, seeder(sim.rng)
+        host = _set_up(vars(self).get("evaluation_host", self.host), task)  # made only once training needs it
+        sources = sources_of(host.env)
+        return host.restart(0), lambda seed: host.restart(seed % 2**31, sources)
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def _hosted(self, env: Any, limit: int | None) -> Host:
+        if not self.env_spec.is_instance and hasattr(env, "close"):
+            self._closing.callback(users_code("while it was being closed")(env.close))
+        for wrapper in time_limits(env):
+            self._closing.callback(setattr, wrapper, "_max_episode_steps", wrapper._max_episode_steps)
+            wrapper._max_episode_steps = self.env_spec.max_episode_steps or wrapper._max_episode_steps
+        return Host(env, min([limit or NO_LIMIT, *(wrapper._max_episode_steps for wrapper in time_limits(env))]))
+
+
+def seeder(rng: np.random.Generator) -> Callable[[int], None]:
+    """A function that gives `rng` a state, ten times faster than seeding would."""
+    bits, state = rng.bit_generator, np.random.PCG64(0).state
+
+    def set_state(seed: int) -> None:
+        state["state"]["state"] = seed
+        bits.state = state
+
+    return set_state
+
+
+def _set_up(host: Host, task: Task) -> Host:
+    host.seeds_every_episode, host.sim.clock[LIMIT] = task.seeds_every_episode, task.limit
+    return host

@@ -1,0 +1,1 @@
+"""MLflow: the runs, the model and the UI."""

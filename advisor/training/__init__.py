@@ -1,0 +1,1 @@
+"""One trial: a design trained on a task from a seed."""

@@ -1,0 +1,57 @@
+"""A change in what a method learns must raise its `revision`, or the knowledge base would describe another method.
+
+`python -m tests.contract.test_revisions` stores the figures of each revision that is new.
+"""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from advisor.study.designs import candidates
+from advisor.study.runs import can_run
+from advisor.training.trial import Trial
+from metafeatures import Allowance
+from tests.support import opened
+
+STORED = Path(__file__).parents[1] / "stored/revisions.json"
+TASKS = {
+    "QueueAdmission": {},
+    "Pricing": {},
+    "MachineReplacement": {"machines": 1},
+    "Fishery": {"species": 1},
+    "Reservoirs": {"dams": 1},
+    "DrugDosing": {},
+}
+DESIGNS = {each.design.pair: each.design for each in reversed(candidates())}
+
+
+@cache
+def task_of(family):
+    return opened(f"advisor/{family}", TASKS[family])
+
+
+def weight_norms(design):
+    norms = {}
+    for family in (family for family in TASKS if can_run(design, task_of(family)[1].profile)):
+        trial = Trial(design, 0, 2**16)
+        trial.train(*task_of(family), Allowance(2100 if design.learner in ("ppo", "policy-search") else 520))
+        norms[family] = float(np.linalg.norm(trial.learning[1].model.weights)) if trial.learning else None
+    return norms
+
+
+@pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
+def test_a_method_still_learns_what_its_revision_did(design):
+    """Rounding differs between processors, and may send one run another way. A real change shows on the others."""
+    stored, found = json.loads(STORED.read_text())[f"{design.pair} {design.revision}"], weight_norms(design)
+    differing = [family for family in stored if found[family] != pytest.approx(stored[family], rel=1e-3)]
+    assert found.keys() == stored.keys() and len(differing) <= 1 < len(stored) - len(differing)
+
+
+if __name__ == "__main__":
+    earlier = json.loads(STORED.read_text()) if STORED.exists() else {}
+    keys = {f"{design.pair} {design.revision}": design for design in DESIGNS.values()}
+    lines = [f"{json.dumps(key)}: {json.dumps(earlier.get(key) or weight_norms(keys[key]))}" for key in sorted(keys)]
+    STORED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
