@@ -51,7 +51,7 @@ class RecordedTask:
         return [advice for advice in ranking if str(advice.design) in self.columns]
 
     def run_of(self, state, trial):
-        """A searched or enlarged design has no record, so it behaves as another seed of the one that it derives from."""
+        """A searched or enlarged design has no record, so it behaves as another seed of its origin."""
         known = [each.design for each in state.trials.values() if str(each.design) in self.columns]
         source = trial
         while source.design not in known and source.candidate.origin is not None:

@@ -31,6 +31,7 @@ def recommend(
     knowledge: str | Path | None = None,
     server: str | None = None,
     env_kwargs: dict[str, Any] | None = None,
+    reset_options: dict[str, Any] | None = None,
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
 ) -> Ranking:
@@ -61,6 +62,7 @@ def autotune(
     knowledge: str | Path | None = None,
     server: str | None = None,
     env_kwargs: dict[str, Any] | None = None,
+    reset_options: dict[str, Any] | None = None,
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
 ) -> Recommendation:

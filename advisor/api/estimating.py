@@ -34,6 +34,7 @@ def estimate_values(
     episodes: int | None = None,
     seed: int = 0,
     env_kwargs: dict[str, Any] | None = None,
+    reset_options: dict[str, Any] | None = None,
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
 ) -> Values:

@@ -21,6 +21,7 @@ def export(
     *,
     to: str = "sb3",
     env_kwargs: dict[str, Any] | None = None,
+    reset_options: dict[str, Any] | None = None,
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
 ) -> str:

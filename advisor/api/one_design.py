@@ -112,9 +112,8 @@ def _train_recipe(
         if request.steps != recipe.steps or request.budget:
             recipe = replace(recipe, planned_steps=None, stochastic=None)
     look = budget.total / 5 if budget.by_clock else max(budget.total / 5, 200)
-    task = fitted_task(
-        workers.call(env_spec, survey, recipe.seed, *budget.limits(look), thorough=False), recipe, budget
-    )
+    options = {"thorough": False, "ending_steps": None if budget.by_clock else budget.total / 4}
+    task = fitted_task(workers.call(env_spec, survey, recipe.seed, *budget.limits(look), **options), recipe, budget)
     with clock.paused():
         workers.compile(env_spec, [recipe.design])
     limits = budget.limits(budget.total - clock.seconds if budget.by_clock else budget.total)

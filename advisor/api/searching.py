@@ -110,7 +110,10 @@ def tune(
             raise Interrupted(result) from None
         raise
     workers.dismiss()
-    _publish(result, store, workers, tracker, FINISHED)
+    try:
+        _publish(result, store, workers, tracker, FINISHED)
+    except KeyboardInterrupt:
+        raise Interrupted(result) from None
     return result
 
 
@@ -160,12 +163,12 @@ def _probe(workers: Workers, request: Request, clock: Stopwatch, steps_used: int
     """Also the clock at its end. The knowledge base is read meanwhile, and outside the budget if that takes longer."""
     budget, share, ended = request.allowed, request.allowed.total * _PROBE_SHARE, Future[float]()
     share = min(share, max(PROBE_SECONDS, share / 10)) if budget.by_clock else share - steps_used
-    probing = workers.submit(
-        request.env_spec, survey, request.seed or 0, *budget.limits(share), gamma=request.goal.gamma
-    )
+    options = {"gamma": request.goal.gamma, "tries_second": not workers.allows_one_instance}
+    probing = workers.submit(request.env_spec, survey, request.seed or 0, *budget.limits(share), **options)
     probing.add_done_callback(lambda _: ended.set_result(clock.seconds))
     adviser = _adviser(request)
-    return workers.result(probing), adviser, ended.result()
+    task = workers.result(probing)
+    return replace(task, allows_two_instances=False) if workers.allows_one_instance else task, adviser, ended.result()
 
 
 def _rank(store: RunStore, adviser: Adviser) -> Ranking:
@@ -206,11 +209,11 @@ def _stop_short(
 def _publish(result: Recommendation, store: RunStore, workers: Workers, tracker: Tracker | None, status: str) -> None:
     """The files first, since MLflow must never cost a result."""
     state, folder = store.state, result.folder
-    describe_search(result, store)
-    result.notes += workers.notes
     try:
-        if folder:
-            with uninterrupted():
+        with uninterrupted():
+            describe_search(result, store)
+            result.notes += workers.notes
+            if folder:
                 result.write_winner(folder)
     finally:
         if tracker:

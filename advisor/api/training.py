@@ -31,6 +31,7 @@ def probe(
     *,
     seed: int = 0,
     env_kwargs: dict[str, Any] | None = None,
+    reset_options: dict[str, Any] | None = None,
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
 ) -> Profile:
@@ -48,13 +49,14 @@ def train(
     budget: str | float | None = None,
     seed: int | None = None,
     env_kwargs: dict[str, Any] | None = None,
+    reset_options: dict[str, Any] | None = None,
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
     transitions: Any = None,
 ) -> Policy:
     """Train one design, or rebuild the policy of a `design.yaml`. Arguments override the file.
 
-    With `transitions`, a CSV or Parquet file or a DataFrame, it learns from those alone.
+    With `transitions`, a CSV, Excel or Parquet file or a DataFrame, it learns from those alone.
     """
     request = Request(**locals())
     with Workers(0) as workers:
@@ -74,6 +76,7 @@ def run_trial(
     budget: str | float | None = None,
     seed: int | None = None,
     env_kwargs: dict[str, Any] | None = None,
+    reset_options: dict[str, Any] | None = None,
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
     transitions: Any = None,
@@ -91,6 +94,7 @@ def evaluate(
     episodes: int = 100,
     seed: int = 0,
     env_kwargs: dict[str, Any] | None = None,
+    reset_options: dict[str, Any] | None = None,
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
 ) -> Score:
@@ -109,6 +113,7 @@ def evaluate_request(workers: Workers, request: Request) -> tuple[EnvSpec, Score
     task: Task = workers.call(
         env_spec, survey, seed, 20 if is_limit_known else math.inf, _SURVEY_SECONDS, thorough=False
     )
+    task = replace(task, interface=replace(task.interface, mask_lists=policy.interface.mask_lists))
     episodes = range(request.episodes or _SCORE_EPISODES)
     played = workers.call(env_spec, score, task, policy, derive_seed(seed, SCORING, 1), episodes, Allowance())
     return env_spec, played, cap_notes(task, played) if played.capped else []

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import signal
 import sys
 from collections.abc import Callable
@@ -37,8 +38,11 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's warning counts as Ctrl-C
     gc.set_threshold(YOUNG_OBJECTS)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack α or ×
+        sys.stdout.reconfigure(errors="backslashreplace")
+    arguments, sys.argv = sys.argv[1:], sys.argv[:1]  # an environment may read the command line
     try:
-        app()
+        app(arguments)
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from advisor.cli import options
 from advisor.cli.options import print_json, request_from
 from advisor.errors import InputError
-from advisor.interrupts import Interrupted
+from advisor.interrupts import Interrupted, uninterrupted
 from advisor.watchdog import DEFAULT_TIMEOUT
 lazy from advisor.api.advising import opened_search
 lazy from advisor.api.one_design import probe_task, train_request
@@ -55,6 +55,7 @@ def recommend(
     knowledge: options.Knowledge = None,
     server: Annotated[str | None, Option(metavar="URL", help="Get the ranking from this `advisor serve`.")] = None,
     env_kwargs: options.EnvKwargs = None,
+    reset_options: options.ResetOptions = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
     step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
     as_json: options.Json = False,
@@ -70,7 +71,8 @@ def recommend(
         try:
             if no_tune:
                 result = advise(pool, request)
-                result.write_winner(folder)
+                with uninterrupted():
+                    result.write_winner(folder)
             else:
                 with progress_bar() as announce:
                     result = tune(pool, request, folder, announce)
@@ -84,6 +86,7 @@ def probe(
     env: options.Env,
     seed: options.Seed = 0,
     env_kwargs: options.EnvKwargs = None,
+    reset_options: options.ResetOptions = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
     step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
     as_json: options.Json = False,
@@ -107,10 +110,13 @@ def train(
     param: options.Params = None,
     steps: Annotated[int | None, Option(help="Training steps. Default: 200,000.")] = None,
     budget: Annotated[str | None, Option(help="Wall time, such as 10s, instead of steps.")] = None,
-    transitions: Annotated[Path | None, Option(help="Learn from this CSV or Parquet log, not by acting.")] = None,
+    transitions: Annotated[
+        Path | None, Option(help="Learn from this CSV, Excel or Parquet log, not by acting.")
+    ] = None,
     seed: Annotated[int | None, Option(help="Seed of all randomness. Default: 0.")] = None,
     out: options.Out = None,
     env_kwargs: options.EnvKwargs = None,
+    reset_options: options.ResetOptions = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
     step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
     as_json: options.Json = False,
@@ -124,8 +130,9 @@ def train(
             trained = train_request(workers, request)
             task, trial, policy, env_spec = trained.task, trained.trial, trained.policy, trained.env_spec
             if policy:
-                policy.save(folder / POLICY_FILE)
-                policy.recipe.save(folder / DESIGN_FILE)
+                with uninterrupted():
+                    policy.save(folder / POLICY_FILE)
+                    policy.recipe.save(folder / DESIGN_FILE)
         score = score_trained(workers, env_spec, task, policy) if policy and env_spec and task else Score([])
     notes, path = training_notes(task, trial, score), str(folder / POLICY_FILE) if policy else None
     if as_json:
@@ -157,6 +164,7 @@ def evaluate(
     episodes: Annotated[int, Option(help="How many to play.")] = 100,
     seed: options.Seed = 0,
     env_kwargs: options.EnvKwargs = None,
+    reset_options: options.ResetOptions = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
     step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
     as_json: options.Json = False,

@@ -35,6 +35,7 @@ def benchmark(
     workers: options.WorkerCount = None,
     scheduler: options.Scheduler = None,
     env_kwargs: options.EnvKwargs = None,
+    reset_options: options.ResetOptions = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
     step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
     as_json: options.Json = False,

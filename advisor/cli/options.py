@@ -22,6 +22,9 @@ Envs = Annotated[list[str] | None, Option(help=f"{_ENV_HELP} Default: the suite.
 EnvKwargs = Annotated[
     list[str] | None, Option(metavar="KEY=VALUE", help="An argument of the environment.", rich_help_panel=_ENVIRONMENT)
 ]
+ResetOptions = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUE", help="An option of its reset.", rich_help_panel=_ENVIRONMENT)
+]
 MaxEpisodeSteps = Annotated[
     int | None, Option(min=1, help="The limit on an episode's steps.", rich_help_panel=_ENVIRONMENT)
 ]
@@ -49,7 +52,8 @@ Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 def request_from(given: dict[str, Any], **more: Any) -> Request:
     """A command's parameters are named as the request's fields are."""
     fields = {name: value for name, value in given.items() if name in Request.__dataclass_fields__}
-    fields |= {"env_kwargs": env_arguments(given.get("env_kwargs")), "params": _parameters(given.get("param"))}
+    fields |= {name: env_arguments(given.get(name)) for name in ("env_kwargs", "reset_options")}
+    fields["params"] = _parameters(given.get("param"))
     return Request(**fields | more)
 
 

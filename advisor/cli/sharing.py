@@ -40,6 +40,7 @@ def export(
     to: Annotated[str, Option(metavar="sb3", help="The library: Stable-Baselines3.")] = "sb3",
     env: options.OptionalEnv = None,
     env_kwargs: options.EnvKwargs = None,
+    reset_options: options.ResetOptions = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
     step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
 ) -> None:

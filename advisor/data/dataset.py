@@ -1,21 +1,17 @@
-"""Logged transitions, from a CSV or Parquet file or a DataFrame."""
+"""Logged transitions, from a file or a DataFrame."""
 
-import lzma
 import re
-import tarfile
-import warnings
-import zipfile
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
 import numpy as np
 from gymnasium import spaces
 lazy import pandas as pd
 
 from advisor.checks import as_path
+from advisor.data.cells import as_array, as_numbers, has_decimal_commas
+from advisor.data.tables import position, read_table
 from advisor.envs.actions import impossible_actions
 from advisor.envs.observations import invalid_value
 from advisor.envs.spaces import Space, describe
@@ -26,11 +22,8 @@ _COLUMN = re.compile(
     r"(next_?)?(obs(?:ervation)?|state|action|reward|terminated|terminal)s?(?:_?(\d+)|_?\[(\d+)\]|_(\w+)|_?\[(\w+)\])?"
 )
 _ABOUT_AN_ACTION = re.compile(r"prob|logp|log_p|mask|name|label|type|time|source")
-_NUMBER = re.compile(r"\s*[-+]?[\d.]+(e[-+]?\d+)?\s*", re.IGNORECASE)
-_CUT_SHORT = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 _SAME_AS = {"observation": "obs", "state": "obs", "terminal": "terminated"}
 _NEEDED = ("obs", "action", "reward", "next_obs", "terminated")
-_FLAGS = {"true": "1", "false": "0"}
 _MOST_CHOICES = 1000  # whole actions over a wider range are read as numbers
 
 
@@ -54,58 +47,17 @@ def read_log(source: Any, known_spaces: tuple[Space, Space] | None) -> Dataset:
         source = as_path("transitions, unless it is a DataFrame,", source)
     name = "The transitions" if isinstance(source, pd.DataFrame) else str(source)
     try:
-        frame, row_number = (
-            (source.reset_index(drop=True), _position) if isinstance(source, pd.DataFrame) else _read(Path(source))
-        )
-        return _Reader(frame, row_number).log(known_spaces)
+        if isinstance(source, pd.DataFrame):
+            return _Reader(source.reset_index(drop=True), position).log(known_spaces)
+        return _Reader(*read_table(source, _column_name)).log(known_spaces)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
 
 
-def _position(index: int) -> str:
-    return f"row {index} (counted from 0)"
-
-
-def _read(path: Path) -> tuple[pd.DataFrame, Callable[[int], str]]:
-
-    options: dict[str, Any] = {"encoding": "utf-8-sig", "encoding_errors": "replace", "skipinitialspace": True}
-
-    def line(index: int) -> str:
-        """As a spreadsheet counts them."""
-        blank = pd.read_csv(
-            path, header=None, names=[0], usecols=[0], dtype=str, sep="\0", skip_blank_lines=False, **options
-        )
-        return f"row {np.flatnonzero(blank[0].str.strip().fillna('') != '')[index + 1] + 1}"
-
-    try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return pd.read_parquet(path).reset_index(drop=True), _position
-        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-            frame = pd.read_csv(path, index_col=False, low_memory=False, **options)
-        _require_whole_rows(frame, line)
-        return frame.set_axis(pd.read_csv(path, header=None, nrows=1, dtype=str, **options).iloc[0], axis=1), line
-    except _CUT_SHORT:
-        raise InputError("It is compressed, and is cut short or damaged. Copy it again.") from None
-    except pd.errors.ParserWarning:
-        raise InputError("A row has more cells than the header. Write decimals with a point, not a comma.") from None
-    except InputError:
-        raise
-    except (ValueError, ImportError) as error:
-        raise InputError(f"It is not a readable CSV or Parquet file: {str(error).strip()}") from None
-
-
-def _require_whole_rows(frame: pd.DataFrame, line: Callable[[int], str]) -> None:
-    """A quote at the start of a cell, such as a ditto mark, takes in all rows up to the next one."""
-    for title, column in frame.select_dtypes(exclude=["number", "bool"]).items():
-        for index, cell in column[column.astype(str).str.contains("[\r\n]", na=False)].items():
-            pieces = re.split("[,\r\n]", cell)
-            if cell.count(",") >= frame.shape[1] - 1 and sum(bool(_NUMBER.fullmatch(each)) for each in pieces) >= 3:
-                raise InputError(
-                    f'In {line(cast(int, index))}, a quote (") in the column {title} opens a cell that takes in '
-                    'the rows after it. Remove that quote, or write it as """".'
-                )
+def _column_name(title: object) -> re.Match[str] | None:
+    return _COLUMN.fullmatch(re.sub(r"[\s.-]+", "_", str(title).strip().lower()))
 
 
 class _Reader:
@@ -114,7 +66,7 @@ class _Reader:
         self._groups: dict[str, dict[int | None, int]] = {}  # of each role, its columns by their number
         self._named: dict[str, dict[str, int]] = {}  # and those that have a name, such as obs_speed
         for place, title in enumerate(frame.columns):
-            if found := _COLUMN.fullmatch(re.sub(r"[\s.-]+", "_", str(title).strip().lower())):
+            if found := _column_name(title):
                 role = ("next_" if found[1] else "") + _SAME_AS.get(found[2], found[2])
                 key: Any = found[5] or found[6] or (int(found[3] or found[4]) if found[3] or found[4] else None)
                 group: dict[Any, int] = (self._named if isinstance(key, str) else self._groups).setdefault(role, {})
@@ -124,6 +76,7 @@ class _Reader:
                 group[key] = place
         self._choose_named()
         self._require_columns()
+        self._decimal_commas = has_decimal_commas([column for name in _NEEDED for column in self._columns(name)])
 
     def _choose_named(self) -> None:
         """Keep the named columns that are parts of the observation or the action, and not remarks on them."""
@@ -155,11 +108,13 @@ class _Reader:
         if known_spaces:
             self._order_as(known_spaces[0], "obs", "next_obs")
             self._order_as(known_spaces[1], "action")
-        here, actions, rewards, ahead, terminated = (self._numbers(name) for name in _NEEDED)
+        here, actions, rewards, terminated = (self._numbers(name) for name in _NEEDED if name != "next_obs")
+        ahead = self._numbers("next_obs", may_be_empty=terminated[:, 0] == 1)
         if not len(here):
             raise InputError("It has no rows.")
         if ahead.shape != here.shape or rewards.shape[1] > 1 or terminated.shape[1] > 1:
             raise InputError("It needs as many next_obs as obs, and one reward and one terminated.")
+        ahead = np.where(np.isnan(ahead), here, ahead)  # nothing is learned from the state after the last
         self._refuse(~np.isin(terminated, (0, 1)), "terminated", lambda _: "it must be true or false, or 1 or 0")
         observed, taken = known_spaces or (observation_space_of(np.vstack([here, ahead])), action_space_of(actions))
         for name, table, space in (("obs", here, observed), ("next_obs", ahead, observed), ("action", actions, taken)):
@@ -181,7 +136,7 @@ class _Reader:
             )
             if missing := [n for n in range(min(first, 1), min(first, 1) + count) if n not in numbers]:
                 hint = (
-                    "Save it as CSV in UTF-8, with commas between the cells."
+                    "Put commas, semicolons or tabs between the cells."
                     if len(titles) < len(_NEEDED) and not self._groups
                     else "If done is never set by a time limit, rename it."
                     if name == "terminated" and "done" in map(str.lower, titles)
@@ -197,24 +152,37 @@ class _Reader:
         numbered = [group[number] for number in sorted(group, key=lambda number: number or 0)]
         return [self._frame.iloc[:, place] for place in (*numbered, *self._named.get(name, {}).values())]
 
-    def _numbers(self, name: str) -> DoubleTable:
-        return np.column_stack([self._column_numbers(column) for column in self._columns(name)])
+    def _numbers(self, name: str, may_be_empty: Any = False) -> DoubleTable:
+        return np.column_stack([self._column_numbers(name, column, may_be_empty) for column in self._columns(name)])
 
-    def _column_numbers(self, column: pd.Series) -> Any:
-
-        if len(column) and isinstance(column.iloc[0], np.ndarray | list | tuple):
-            sizes = column.map(np.size).to_numpy()
-            if (sizes != sizes[0]).any():
-                self._fail(column, int((sizes != sizes[0]).argmax()), f"the first row has {sizes[0]} numbers")
-            cells = pd.DataFrame(column.map(np.ravel).tolist(), column.index)
-            return np.column_stack([self._column_numbers(cells[key].rename(f"{column.name}[{key}]")) for key in cells])
-        cleaned = column
+    def _column_numbers(self, name: str, column: pd.Series, may_be_empty: Any) -> Any:
+        is_empty = column.isna().to_numpy()
         if not pd.api.types.is_numeric_dtype(column):
-            cleaned = column.astype(str).str.strip().str.lower().replace(_FLAGS)
-            cleaned = cleaned.where(pd.to_numeric(cleaned, errors="coerce").notna())
-        values = cleaned.astype(float).to_numpy()
-        if not np.isfinite(values).all():
-            self._fail(column, int(np.isfinite(values).argmin()), "it must be a finite number")
+            is_empty = is_empty | column.astype(str).str.strip().isin(["", "None"]).to_numpy()
+        if not is_empty.all() and isinstance(
+            first := as_array(column.iloc[is_empty.argmin()]), np.ndarray | list | tuple
+        ):
+            rows = [
+                [] if empty else np.ravel(as_array(cell)).tolist() for cell, empty in zip(column, is_empty, strict=True)
+            ]
+            if "..." in np.ravel(first).tolist():
+                self._fail(column, int(is_empty.argmin()), "the array was shortened when it was printed")
+            if (wrong := (np.array(list(map(len, rows))) != np.size(first)) & ~(is_empty & may_be_empty)).any():
+                self._fail(column, int(wrong.argmax()), f"the first row has {np.size(first)} numbers")
+            cells = pd.DataFrame([row or [None] * np.size(first) for row in rows], column.index)
+            entries = (cells[key].rename(f"{column.name}[{key}]") for key in cells)
+            return np.column_stack([self._checked(name, each, is_empty, decimal_commas=False) for each in entries])
+        return self._checked(name, column, is_empty & may_be_empty, decimal_commas=self._decimal_commas)
+
+    def _checked(self, name: str, column: pd.Series, is_excused: Bools, *, decimal_commas: bool) -> Doubles:
+        values = as_numbers(column, decimal_commas=decimal_commas, is_flag=name == "terminated").to_numpy()
+        if (faults := ~np.isfinite(values) & ~is_excused).any():
+            cell, reason = column.iloc[faults.argmax()], "it must be a finite number"
+            if isinstance(cell, str) and "," in cell:
+                reason += ", and in this file a comma may be a decimal one or may group thousands. Use a decimal point"
+            elif name == "action" and isinstance(cell, str) and cell[:1].isalpha():
+                reason = "a name does not say which action it is. Write the number that the environment takes for each"
+            self._fail(column, int(faults.argmax()), reason)
         return values
 
     def _refuse(self, faults: Bools, name: str, reason: Callable[..., str | None]) -> None:
@@ -222,10 +190,10 @@ class _Reader:
             (row, place), columns = np.argwhere(faults)[0], self._columns(name)
             self._fail(columns[min(place, len(columns) - 1)], row, reason(row))
 
-    def _fail(self, column: pd.Series, position: int, reason: str | None) -> NoReturn:
-        cell = column.iloc[position]
-        shown = "empty" if column.isna().iloc[position] or not str(cell).strip() else f"{cell!s:.60}"
-        raise InputError(f"In {self._row_name(column.index[position])}, {column.name} is {shown}, but {reason}.")
+    def _fail(self, column: pd.Series, place: int, reason: str | None) -> NoReturn:
+        cell = column.iloc[place]
+        shown = "empty" if column.isna().iloc[place] or not str(cell).strip() else f"{cell!s:.60}"
+        raise InputError(f"In {self._row_name(column.index[place])}, {column.name} is {shown}, but {reason}.")
 
 
 def observation_space_of(seen: DoubleTable) -> Space:

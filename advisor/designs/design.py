@@ -8,8 +8,6 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-import psutil
-
 from advisor.approximators import APPROXIMATORS, LISTED
 from advisor.approximators.descent import descent_kernels
 from advisor.approximators.interface import KINDS
@@ -17,6 +15,7 @@ from advisor.errors import InputError, unknown
 from advisor.kernels import DoubleTable
 from advisor.learners import LEARNERS
 from advisor.learners.exploration import STRATEGIES
+from advisor.memory import memory_limit
 from advisor.parameters import Parameter, Params
 from advisor.preprocessing import adapter
 from advisor.preprocessing.adapter import Adapter, Inputs, Interface
@@ -159,7 +158,7 @@ class Design:
 
 @cache
 def most_trial_bytes() -> float:
-    return _MEMORY_SHARE * psutil.virtual_memory().total
+    return _MEMORY_SHARE * memory_limit()
 
 
 def approximators_of(learner: str) -> list[str]:

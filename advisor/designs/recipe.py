@@ -24,7 +24,8 @@ _MOST_BYTES = 2**24
 # Each with its least value.
 _WHOLE_NUMBERS = {"max_episode_steps": 1, "episode_limit": 1, "seed": 0, "steps": 1, "planned_steps": 1}
 _EXAMPLES = {"env": "CartPole-v1", "env_name": "shop.py:Shop", "transitions": "log.csv", "measured_on": "'09af'"}
-_ONLY_IF_SET = ("env_name", "episode_cuts", "transitions")
+_ARGUMENTS = ("env_kwargs", "reset_options")
+_ONLY_IF_SET = ("env_name", "reset_options", "episode_cuts", "transitions")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Recipe:
     env: str | None = None  # None for an object that only Python can name
     env_name: str | None = None  # of such an object, to know it again
     env_kwargs: Arguments = field(default_factory=dict)
+    reset_options: Arguments = field(default_factory=dict)
     max_episode_steps: int | None = None
     seed: int = 0
     steps: int | None = None
@@ -46,7 +48,7 @@ class Recipe:
 
     def to_data(self, keep_dates: bool = False) -> dict[str, Any]:
         data = {name: value for name, value in vars(self).items() if value or name not in _ONLY_IF_SET}
-        data["env_kwargs"] = arguments.to_data(self.env_kwargs, keep_dates)
+        data |= {name: arguments.to_data(data[name], keep_dates) for name in _ARGUMENTS if name in data}
         data["scales"] = self.scales and self.scales.to_data()
         return data.pop("design").to_data() | data | {"format": FORMAT}
 
@@ -55,7 +57,7 @@ class Recipe:
         yaml.default_flow_style, yaml.width = None, 120
         data["params"] = CommentedMap(data["params"])
         data["params"].fa.set_block_style()
-        data["env_kwargs"] = _with_quotes(data["env_kwargs"])
+        data |= {name: _with_quotes(data[name]) for name in _ARGUMENTS if name in data}
         with replacing(path) as file:
             file.write(_HEADING + b"\n")
             yaml.dump(data, file)
@@ -72,10 +74,10 @@ def _with_quotes(data: Any) -> Any:
 def read_recipe(path: Path) -> Recipe:
     def check_arguments(root: Node) -> None:
         keys = {str(key.value): value for key, value in root.value} if isinstance(root, MappingNode) else {}
-        if "env_kwargs" in keys:
+        for name in keys.keys() & _ARGUMENTS:
             # Release 0.1.0 wrote the text "no" without quotes.
             words_are_text = text.startswith(_HEADING) and "format" in keys and keys["format"].value == "1"
-            arguments.require_unambiguous(keys["env_kwargs"], "env_kwargs", words_are_text)
+            arguments.require_unambiguous(keys[name], name, words_are_text)
 
     try:
         text = read_at_most(path, _MOST_BYTES)
@@ -107,7 +109,7 @@ def recipe_from_data(data: Any) -> Recipe:
     for key, example in _EXAMPLES.items():
         if not isinstance(data.get(key, ""), str):
             raise InputError(f"{key} must be like {example}, not {data[key]!r:.80}.")
-    data["env_kwargs"] = _arguments(data.get("env_kwargs", {}), is_tagged=found > 1)
+    data |= {name: _arguments(name, data.get(name, {}), is_tagged=found > 1) for name in _ARGUMENTS}
     for key in data.keys() & _WHOLE_NUMBERS:
         data[key] = whole_number(key, data[key], _WHOLE_NUMBERS[key])
     if found == 1:  # it did not say whether the limit was the user's, or found by the probe
@@ -120,9 +122,9 @@ def recipe_from_data(data: Any) -> Recipe:
     return Recipe(design, **data)
 
 
-def _arguments(data: Any, is_tagged: bool) -> Arguments:
+def _arguments(key: str, data: Any, is_tagged: bool) -> Arguments:
     with suppress(*DAMAGE):
         found = arguments.from_data(data) if is_tagged else data
         if isinstance(found, dict) and all(isinstance(name, str) for name in found):
             return found
-    raise InputError("env_kwargs must map names to values, like {size: 8}.")
+    raise InputError(f"{key} must map names to values, like {{size: 8}}.")

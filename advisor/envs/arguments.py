@@ -122,16 +122,16 @@ def digest_of(value: Any) -> str:
     return _digest(to_data(value))
 
 
-def require_given(arguments: Arguments) -> None:
+def require_given(arguments: Arguments, option: str = "env_kwargs") -> None:
     """Stored arguments lack their secrets, and any object that a file cannot hold."""
     for name, value in arguments.items():
         if HIDDEN in secrets_in(value, name):
             raise InputError(
                 f"The argument {name} is secret, so it was not stored. "
-                f"Give it again, with --env-kwargs {name}=... or in Python with env_kwargs."
+                f"Give it again, with --{option.replace('_', '-')} {name}=... or in Python with {option}."
             )
         if _holds_unstored(value):
-            raise InputError(f"The argument {name} holds an object that was not stored. Give it again in env_kwargs.")
+            raise InputError(f"The argument {name} holds an object that was not stored. Give it again in {option}.")
 
 
 def in_words(arguments: Arguments) -> str:

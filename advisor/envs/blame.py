@@ -3,23 +3,21 @@
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from advisor.errors import BrokenEnvironmentError, InputError
-from advisor.watchdog import HangError
+from advisor.watchdog import HangError, is_ours
 
 FAILURES = (Exception, SystemExit, HangError)
 
 _ENVIRONMENT = "The environment"
-_PACKAGES = tuple(str(Path(__file__).parents[2] / name) + "/" for name in ("advisor", "metafeatures"))
 
 
-def is_ours(filename: str) -> bool:
-    return Path(filename).as_posix().startswith(_PACKAGES) or filename.startswith("<frozen")
+def is_users(filename: str) -> bool:
+    return not (is_ours(filename) or filename.startswith("<frozen"))
 
 
 def raised(error: BaseException, when: str, subject: str = _ENVIRONMENT) -> BrokenEnvironmentError:
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_ours(frame.filename)]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
     lines = "".join(traceback.format_list(frames[-8:]))
     if isinstance(error, HangError):
         return BrokenEnvironmentError(f"{error} It hung {when}:\n{lines}".rstrip())

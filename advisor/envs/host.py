@@ -1,6 +1,7 @@
 """A Python environment behind the simulator interface. Its habits end here."""
 
 import inspect
+import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from advisor.envs.actions import action_levels, action_reader, action_units, to_users_units
 from advisor.envs.blame import FAILURES, raised, users_code
+from advisor.envs.masks import MaskReader, find_mask, mask_from
 from advisor.envs.observations import (
     MalformedError,
     conformed,
@@ -16,7 +18,6 @@ from advisor.envs.observations import (
     non_finite,
     observation_writer,
     valid_values,
-    write_mask,
 )
 from advisor.envs.randomness import Sources, next_draws, random_states, reseed, set_random_states
 from advisor.envs.simulator import (
@@ -29,9 +30,8 @@ from advisor.envs.simulator import (
     TRUNCATED,
     Sim,
     new_clock,
-    reset_once,
 )
-from advisor.envs.spaces import MASK_KEYS, Space, describe
+from advisor.envs.spaces import Space, describe
 from advisor.errors import BrokenEnvironmentError, InputError
 from advisor.kernels import call_python, helper, kernel
 from advisor.kernels.vectormath import is_finite
@@ -43,15 +43,20 @@ _REWARD, _STATUS, _RESET, _STEP, _COMPLAIN, _ACTION = range(6)
 class Host:
     """Owns the `Sim` through which kernels step `env`."""
 
-    def __init__(self, env: Any, limit: int) -> None:
-        self.env = env
-        self.observations, self.actions = _spaces(env)
-        self.seeds_every_episode = False
-        self.masked = self._was_reset = False
+    def __init__(self, env: Any, limit: int, reset_options: dict[str, Any]) -> None:
+        _require_single(env)
+        self.env, self._reset_options = env, reset_options
+        self.seeds_every_episode = self.masked = False
         self._seed: int | None = None
         self._sources: Sources | None = None
-        self._takes_seed = _takes_seed(env)
-        self._mask_owner = _mask_owner(env)
+        self._takes_seed, self._takes_options = _takes(env, "seed"), _takes(env, "options")
+        try:
+            first = self.reset_aside(0)  # a simulator may announce its spaces only now
+        except BrokenEnvironmentError:
+            if all(getattr(env, name, None) is not None for name in ("observation_space", "action_space")):
+                _spaces(env)  # one that is not supported is the first thing to mend
+            raise
+        self.observations, self.actions = _spaces(env)
         self.sim = Sim(
             _hosted_reset.address(),
             _hosted_step.address(),
@@ -64,6 +69,9 @@ class Host:
             rng=np.random.default_rng(0),
         )
         self._write = observation_writer(self.observations, self.sim.observation)
+        self.masks = MaskReader(self.actions, self.sim.mask)
+        self.mask_source = find_mask(layers(env), first, self.actions) if len(self.sim.mask) else None
+        self.swap(env)
         self._callbacks = (self._reset, self._stepper(), self._complain)  # held, since kernels know only their ids
         self.sim.state[_RESET:_ACTION] = [id(callback) for callback in self._callbacks]
 
@@ -82,8 +90,6 @@ class Host:
         return [self.sim.rng.bit_generator.state, random_states(self.env)]
 
     def resume(self, suspended: list[Any]) -> Sim:
-        if not self._was_reset:  # its generators are made by its first reset
-            reset_once.compile()(self.restart(0))
         self._seed, self.sim.clock[STATUS] = None, TRUNCATED
         self.sim.rng.bit_generator.state = suspended[0]
         set_random_states(self.env, suspended[1])
@@ -91,7 +97,16 @@ class Host:
 
     def swap(self, env: Any) -> None:
         """Go on with a copy of the environment."""
-        self.env, self._mask_owner = env, self._mask_owner and _mask_owner(env)
+        self.env = env
+        self._layers = layers(env)
+
+    def reset_aside(self, seed: int) -> Any:
+        """A reset that begins no episode of the simulator."""
+        try:
+            reseed(self.env, seed)
+            return self._call_reset(seed)
+        except FAILURES as error:
+            raise self._with_hint(raised(error, "in episode 1, step 0 (reset)")) from None
 
     def forgets_its_seed(self) -> bool:
         """Whether a reset without a seed draws a new one, as `self.rng = default_rng(seed)` does."""
@@ -104,21 +119,34 @@ class Host:
         return draws[0] != draws[1]
 
     def _reset(self) -> None:
-        seed, self._seed, self._was_reset = self._seed, None, True
+        seed, self._seed = self._seed, None
         if seed is not None:
             reseed(self.env, seed, self._sources)
         elif self.seeds_every_episode:
             seed = int(self.sim.rng.integers(2**31))
         try:
-            if seed is not None and not self._takes_seed and callable(getattr(self.env, "seed", None)):
-                self.env.seed(seed)
-            result = self.env.reset(seed=seed) if self._takes_seed else self.env.reset()
-            observation, info = self._split_reset(result)
+            observation, info = self._split_reset(self._call_reset(seed))
             self._write(observation)
             if len(self.sim.mask):
                 self._read_mask(observation, info)
         except FAILURES as error:
             self._fail(error)
+
+    def _call_reset(self, seed: int | None) -> Any:
+        arguments: dict[str, Any] = {"seed": seed} if self._takes_seed else {}
+        if seed is not None and not self._takes_seed and callable(getattr(self.env, "seed", None)):
+            self.env.seed(seed)
+        if self._reset_options:
+            options = dict(self._reset_options)  # it may take them out
+            arguments |= {"options": options} if self._takes_options else options
+        return self.env.reset(**arguments)
+
+    def _with_hint(self, error: BrokenEnvironmentError) -> BrokenEnvironmentError:
+        if not re.search(r"(?i)option|'NoneType'|KeyError|required .*argument", str(error)):
+            return error
+        return BrokenEnvironmentError(
+            f"{error}\nIf its reset needs options, give them with --reset-options KEY=VALUE, or with reset_options."
+        )
 
     def _split_reset(self, result: Any) -> tuple[Any, Any]:
         """The old API returns the observation alone, which may itself be a pair."""
@@ -163,15 +191,10 @@ class Host:
         return step
 
     def _read_mask(self, observation: Any, info: Any) -> None:
-        mask = mask_in(info)
-        if self._mask_owner is not None:
-            mask = self._mask_owner.action_masks
-            mask = mask() if callable(mask) else mask
-        elif mask is None:
-            mask = mask_in(observation)
+        mask = mask_from(self.mask_source, self._layers, observation, info)
         if mask is not None:
             self.masked = True
-            write_mask(mask, self.sim.mask)
+            self.masks.write(mask)
         elif self.masked:
             self.sim.mask[:] = True
 
@@ -189,13 +212,7 @@ class Host:
         when = f"in episode {episode}, " + (f"step {step}" if step else "step 0 (reset)")
         if isinstance(error, MalformedError):
             raise BrokenEnvironmentError(f"The environment is broken {when}: {error}.") from None
-        raise raised(error, when) from None
-
-
-def mask_in(holder: Any) -> Any:
-    if isinstance(holder, dict):
-        return holder.get(MASK_KEYS[0], holder.get(MASK_KEYS[1]))
-    return None
+        raise raised(error, when) if step else self._with_hint(raised(error, when)) from None
 
 
 def layers(env: Any) -> list[Any]:
@@ -204,7 +221,7 @@ def layers(env: Any) -> list[Any]:
     return [env, *layers(inner)] if hasattr(inner, "step") and hasattr(type(env), "class_name") else [env]
 
 
-def _spaces(env: Any) -> tuple[Space, Space]:
+def _require_single(env: Any) -> None:
     with users_code("when asked for its spaces"):
         if hasattr(env, "possible_agents") or inspect.ismethod(getattr(env, "action_space", None)):
             raise InputError(
@@ -216,19 +233,24 @@ def _spaces(env: Any) -> tuple[Space, Space]:
                 "This is a vectorised environment, which is not supported. "
                 "Pass a single environment or its factory: the advisor runs its own copies in parallel."
             )
-        for name in ("observation_space", "action_space", "reset", "step"):
-            if getattr(env, name, None) is None:
-                raise InputError(f"{type(env).__name__} is not an environment: it has no {name}.")
+        _require_attributes(env, "reset", "step")
+
+
+def _spaces(env: Any) -> tuple[Space, Space]:
+    with users_code("when asked for its spaces"):
+        _require_attributes(env, "observation_space", "action_space")
         return describe(env.observation_space, "observation"), describe(env.action_space, "action")
 
 
-def _takes_seed(env: Any) -> bool:
+def _require_attributes(env: Any, *names: str) -> None:
+    for name in names:
+        if getattr(env, name, None) is None:
+            raise InputError(f"{type(env).__name__} is not an environment: it has no {name}.")
+
+
+def _takes(env: Any, argument: str) -> bool:
     parameters = [inspect.signature(layer.reset).parameters for layer in layers(env)]
-    return all("seed" in names or any(p.kind is p.VAR_KEYWORD for p in names.values()) for names in parameters)
-
-
-def _mask_owner(env: Any) -> Any:
-    return next((layer for layer in layers(env) if hasattr(layer, "action_masks")), None)
+    return all(argument in names or any(p.kind is p.VAR_KEYWORD for p in names.values()) for names in parameters)
 
 
 def time_limits(env: Any) -> list[Any]:

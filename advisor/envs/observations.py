@@ -1,13 +1,15 @@
 """From what an environment returns to a flat array of numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
 
 from advisor.envs.spaces import Part, Space, field_name
 from advisor.errors import InputError
-from advisor.kernels import Bools, Doubles, kernel
+from advisor.kernels import Doubles, kernel
 
 type Writer = Callable[[Any], None]
 
@@ -37,17 +39,40 @@ def observation_writer(space: Space, buffer: Doubles) -> Writer:
     return write
 
 
-def is_batch(space: Space, observation: Any) -> bool:
-    shape = tuple(space.parts[0].shape)
-    if space.nesting != 0:
-        return False
+def batch_rows(space: Space, observation: Any) -> Any:
+    """Each observation of a batch, or None if this is one observation."""
+    if space.nesting == 0:
+        return observation if _batch_size(space.parts[0], observation) is not None else None
+    if space.nesting[0] == "Dict" and isinstance(observation, list | tuple | np.ndarray):
+        is_listed = np.ndim(observation) == 1 and all(isinstance(row, Mapping) for row in observation)
+        return observation if is_listed else None
+    sizes = set()
+    for part in space.parts:
+        try:
+            sizes.add(_batch_size(part, reduce(getitem, part.path, observation)))
+        except LookupError, TypeError:
+            return None
+        if None in sizes:
+            return None
+    if len(sizes) > 1:
+        raise MalformedError("the entries of the batch have different numbers of rows")
+    return [_row(space.nesting, observation, place) for place in range(sizes.pop() or 0)]
+
+
+def _row(nesting: Any, batch: Any, place: int) -> Any:
+    if isinstance(nesting, int):
+        return batch[place]
+    return {key: _row(member, batch[key], place) for key, member in nesting[1] if member is not None}
+
+
+def _batch_size(part: Part, value: Any) -> int | None:
+    shape = tuple(part.shape)
     try:
-        found = np.shape(observation)
+        found = np.shape(value)
     except ValueError:
-        raise MalformedError(
-            f"the observation has rows of different lengths, where shape {shape} is expected"
-        ) from None
-    return len(found) > len(shape) and found[1:] == shape
+        name = field_name("the observation", part.path)
+        raise MalformedError(f"{name} has rows of different lengths, where shape {shape} is expected") from None
+    return found[0] if len(found) > len(shape) and found[1:] == shape else None
 
 
 def _part_writer(part: Part, flat: Doubles) -> Writer:
@@ -119,22 +144,3 @@ def invalid_value(space: Space, observation: Doubles) -> str | None:
 
 def non_finite(value: float) -> str:
     return "NaN" if np.isnan(value) else f"infinite ({value})"
-
-
-def write_mask(mask: Any, buffer: Bools) -> None:
-    """Takes one flag for each value of each discrete part: flat, or as one array a part."""
-    if getattr(mask, "shape", None) != buffer.shape or mask.dtype.kind not in "biuf":
-        try:
-            mask = _flattened(mask)
-        except TypeError, ValueError:
-            raise MalformedError(f"the action mask is {mask!r:.80}, where flags are expected") from None
-        if len(mask) != len(buffer):
-            raise MalformedError(f"the action mask has {len(mask)} entries, where {len(buffer)} are expected")
-    buffer[...] = mask
-
-
-def _flattened(mask: Any) -> Doubles:
-    members = [mask[key] for key in sorted(mask)] if isinstance(mask, dict) else mask
-    if isinstance(members, list | tuple) and not all(map(np.isscalar, members)):
-        return np.concatenate([_flattened(member) for member in members if member is not None])
-    return np.asarray(members, np.float64).ravel()

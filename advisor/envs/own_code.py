@@ -14,9 +14,9 @@ from typing import Any
 
 from gymnasium.envs.registration import EnvSpec as Registration
 
-from advisor.envs.blame import is_ours
 from advisor.envs.host import layers
 from advisor.envs.spec import file_named, package_root
+from advisor.watchdog import is_ours
 
 _ENTRY_POINT = re.compile(r"([\w.]+):\w+")
 

@@ -2,8 +2,10 @@
 
 import io
 import pickle
+import weakref
+from functools import cache
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec as Registration
@@ -32,7 +34,7 @@ class HostProbe:
     def __init__(self, host: Host) -> None:
         self._host, self._original = host, host.env
         self._reset, self._step = reset_once.compile(), step_once.compile()
-        self._copyable = not any(map(_unsafe_to_copy, layers(host.env)))
+        self._copyable = not any(map(is_rebuilt_by_pickle, layers(host.env)))
         self._loads, self.cheap_to_copy = False, True
         self.observation_levels, self.categorical = observation_levels(host.observations), host.observations.categorical
         self.action_levels = action_levels(host.actions)
@@ -66,6 +68,7 @@ class HostProbe:
                 if isinstance(value, _SHARED) and value is not _shared:
                     shared.append(value)
                     return _shared, (len(shared) - 1,)
+                refuse_resource(value)
                 return NotImplemented
 
         try:
@@ -103,5 +106,16 @@ def is_rebuilt_by_pickle(layer: Any) -> bool:
     return hasattr(layer, "_ezpickle_args")
 
 
-def _unsafe_to_copy(layer: Any) -> bool:
-    return is_rebuilt_by_pickle(layer) or hasattr(layer, "__del__")  # a dying copy could close what the original uses
+def refuse_resource(value: Any) -> None:
+    """Such as a client, a socket or a folder. A copy would share it with the original, and could free it."""
+    if _is_resource(cast(Any, type(value))):
+        raise pickle.PicklingError(f"a copy of its {type(value).__name__} could free what the original uses")
+
+
+@cache
+def _is_resource(kind: type) -> bool:
+    if hasattr(kind, "__del__") or issubclass(kind, weakref.finalize):
+        return True
+    if hasattr(kind, "step") and hasattr(kind, "reset"):  # every environment has `close`, and no copy is closed
+        return False
+    return any(callable(getattr(kind, name, None)) for name in ("close", "disconnect", "cleanup", "shutdown"))

@@ -14,7 +14,6 @@ from advisor.kernels import Bools, Doubles
 MAX_INPUTS = 30_000
 MAX_ACTION_PARTS = 1_000
 MAX_ACTION_VALUES = 100_000
-MASK_KEYS = ("action_mask", "action_masks")
 
 _KINDS = ("Box", "Discrete", "MultiDiscrete", "MultiBinary", "Dict", "Tuple", "Sequence", "Graph", "OneOf")
 

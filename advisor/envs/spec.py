@@ -6,7 +6,8 @@ import os
 import re
 import shlex
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from advisor.envs.arguments import Arguments, in_words
 from advisor.envs.blame import users_code
 from advisor.envs.class_constants import ClassConstants, set_class_constants
 from advisor.envs.randomness import seed_globals
-from advisor.errors import InputError, unknown
+from advisor.errors import BrokenEnvironmentError, InputError, unknown
 from advisor.watchdog import DEFAULT_TIMEOUT
 
 _EXTRAS = {
@@ -35,10 +36,11 @@ class EnvSpec:
     """The recipe for an environment."""
 
     name: str
-    target: Any  # a name with a colon, an Registration, a class, a factory or an instance
+    target: Any  # a name with a colon, a Registration, a class, a factory or an instance
     kwargs: dict[str, Any] = field(default_factory=dict)
     max_episode_steps: int | None = None
     step_timeout: float = DEFAULT_TIMEOUT
+    reset_options: dict[str, Any] = field(default_factory=dict)
     baseline: Any = None  # the user's present rule, which travels with the environment
     named_by_file: bool = False  # and not by the user, so it may be anything at all
     default_limit: int | None = None  # from an earlier run, for an environment that declares no limit
@@ -65,7 +67,8 @@ class EnvSpec:
     @property
     def options(self) -> Arguments:
         """All that makes it one task among those of its environment."""
-        return self.kwargs | ({"max_episode_steps": self.max_episode_steps} if self.max_episode_steps else {})
+        more = {"max_episode_steps": self.max_episode_steps, "reset_options": self.reset_options}
+        return self.kwargs | {name: value for name, value in more.items() if value}
 
     @property
     def label(self) -> str:
@@ -87,6 +90,15 @@ class EnvSpec:
 
     def make(self) -> tuple[Any, int | None]:
         """The environment, and the limit on its episodes where one is given or registered."""
+        try:
+            return self._make()
+        except BrokenEnvironmentError as error:
+            if not (sys.argv[1:] and isinstance(error.__context__, SystemExit)):
+                raise
+        with _without_arguments():  # its parser has refused them, so they are those of a notebook or a test runner
+            return self._make()
+
+    def _make(self) -> tuple[Any, int | None]:
         seed_globals(0)  # an environment that draws its layout when built is then the same in every worker
         if self.named_by_file:
             _require_harmless_import(self.target)
@@ -239,12 +251,18 @@ def _import_file(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    arguments, sys.argv = sys.argv, [str(path)]  # a file that parses its arguments must not see ours
-    try:
+    with _without_arguments():
         spec.loader.exec_module(module)
+    return module
+
+
+@contextmanager
+def _without_arguments() -> Iterator[None]:
+    arguments, sys.argv = sys.argv, sys.argv[:1]
+    try:
+        yield
     finally:
         sys.argv = arguments
-    return module
 
 
 def _make_registered(spec: Registration, kwargs: dict[str, Any], limit: int | None) -> tuple[Any, int | None]:

@@ -26,7 +26,7 @@ from advisor.execution import YOUNG_OBJECTS
 
 _ATTEMPTS = 3
 _MOST_CRASHES, _CRASH_WINDOW_SECONDS = 5, 600.0
-_GRACE_SECONDS = 3.0
+_GRACE_SECONDS, _LOOK_SECONDS = 3.0, 0.25
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 _NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}  # loky takes compiling, or a replay buffer, for a leak
 
@@ -35,10 +35,7 @@ class Death(NamedTuple):
     ending: str  # the signal or the exit status
     stack: str = ""  # as faulthandler wrote it
     is_hopeless: bool = False  # a hang, or one crash of many: a retry would hide the environment's fault
-
-    @property
-    def is_hang(self) -> bool:
-        return self.stack.startswith("Timeout")
+    is_hang: bool = False
 
 
 class DeathError(Exception):
@@ -55,17 +52,24 @@ class Processes(Executor):
         self._idle: LifoQueue[_Slot] = LifoQueue()  # the latest to have worked is the warmest
         for slot in self._slots:
             self._idle.put(slot)
+        self._all_held = threading.Barrier(count)
         self._threads = ThreadPoolExecutor(count, thread_name_prefix="worker")
         self._running, self._crashes, self._deaths = set[Future[Any]](), list[float](), list[Death]()
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
-        future = self._threads.submit(self._attempt, function, arguments)
+        return self._submit(function, arguments, None)
+
+    def submit_to_each(self, function: Callable[..., Any], *arguments: Any) -> list[Future[Any]]:
+        """The jobs start once each holds a process, so that no process takes two of them."""
+        return [self._submit(function, arguments, self._all_held) for _ in range(self.count)]
+
+    def _submit(
+        self, function: Callable[..., Any], arguments: tuple[Any, ...], barrier: threading.Barrier | None
+    ) -> Future[Any]:
+        future = self._threads.submit(self._attempt, function, arguments, barrier)
         self._running.add(future)
         future.add_done_callback(self._running.discard)
         return future
-
-    def submit_to_each(self, function: Callable[..., Any], *arguments: Any) -> list[Future[Any]]:
-        return [self.submit(function, *arguments) for _ in range(self.count)]
 
     def take_deaths(self) -> list[Death]:
         """Those since the last call, of jobs that were then tried again."""
@@ -74,6 +78,7 @@ class Processes(Executor):
     def shutdown(self, *_: Any, **__: Any) -> None:
         """Interrupt running jobs first, so that their environments are still closed."""
         self._closing = True
+        self._all_held.abort()
         self._threads.shutdown(wait=False, cancel_futures=True)
         running = set(self._running)
         for slot in self._slots if running else ():
@@ -83,13 +88,17 @@ class Processes(Executor):
             list(together.map(lambda slot: slot.stop(by_force), self._slots))
         self._scratch.cleanup()
 
-    def _attempt(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    def _attempt(
+        self, function: Callable[..., Any], arguments: tuple[Any, ...], barrier: threading.Barrier | None
+    ) -> Any:
         slot, attempts = self._idle.get(), 0
         try:
+            if barrier:
+                barrier.wait()
             while True:
                 try:
                     slot.started.result()
-                    return slot.pool.submit(_run, function, arguments).result()
+                    return slot.run(function, arguments)
                 except BrokenProcessPool as error:
                     death, attempts = self._judged(slot.death(error)), attempts + 1
                 if self._closing:
@@ -120,26 +129,45 @@ class _Slot:
         with self._lock:
             if not self._stopped:
                 (self.folder / "stack").write_text("")
+                self._has_hung = False
                 arguments = self.folder, os.getpid()
                 self.pool = ProcessPoolExecutor(
                     1, initializer=_begin, initargs=arguments, env=_ONE_THREAD | _NO_RESTARTS
                 )
                 self.started: Future[int] = self.pool.submit(os.getpid)  # now, beside whatever the caller does next
 
+    def run(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        future = self.pool.submit(_run, function, arguments)
+        while wait([future], _LOOK_SECONDS).not_done:
+            if not self._has_hung and watchdog.shows_hang(self._stack()):
+                self._has_hung = True
+                with suppress(psutil.NoSuchProcess):
+                    _kill_children(worker := psutil.Process(self.started.result()))
+                    worker.kill()
+        return future.result()
+
+    def _stack(self) -> str:
+        return "" if self._stopped else (self.folder / "stack").read_text(errors="replace")
+
     def death(self, error: Exception) -> Death:
         ending = re.search(r"exit codes of the workers are \{(.*?)\}", str(error))
-        stack = "" if self._stopped else (self.folder / "stack").read_text()
-        return Death(ending[1] if ending else str(error).splitlines()[0], stack)
+        return Death(ending[1] if ending else str(error).splitlines()[0], self._stack(), is_hang=self._has_hung)
 
     def interrupt(self) -> None:
         if self.started.done() and not self.started.exception():
-            with suppress(psutil.NoSuchProcess):
+            with suppress(psutil.NoSuchProcess, ValueError):  # Windows has no such signal, so there it is killed
                 psutil.Process(self.started.result()).send_signal(signal.SIGINT)
 
     def stop(self, by_force: bool) -> None:
         with self._lock:
             self._stopped = True
         self.pool.shutdown(kill_workers=by_force or not self.started.done())
+
+
+def _kill_children(process: psutil.Process) -> None:
+    for simulator in process.children(recursive=True):
+        with suppress(psutil.Error):
+            simulator.kill()
 
 
 # The rest runs in the worker.
@@ -157,7 +185,7 @@ def _begin(folder: Path, parent: int) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     signal.signal(signal.SIGINT, _interrupt)
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
-    watchdog.report_to((folder / "stack").open("w"))
+    watchdog.report_to((folder / "stack").open("a"))
     gc.set_threshold(YOUNG_OBJECTS)
     import_module("advisor.execution.worker")
     atexit.register(gc.freeze)
@@ -181,10 +209,10 @@ def _interrupt(_signal: int, _frame: FrameType | None) -> None:
 
 
 def _die_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.25)
-    for simulator in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            simulator.kill()
+    with suppress(psutil.NoSuchProcess):
+        coordinator = psutil.Process(parent)
+        while coordinator.is_running() and coordinator.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_LOOK_SECONDS)
+    _kill_children(psutil.Process())
     shutil.rmtree(_folder.parent, ignore_errors=True)
     os._exit(1)

@@ -21,6 +21,7 @@ from advisor.evaluation.episodes import play_steps
 from advisor.execution.processes import scratch_folder
 from advisor.execution.shipping import Shipment
 from advisor.policies.acting import act
+from advisor.tasks.endings import play_at_random
 from advisor.tasks.handle import EnvHandle
 
 type Job = Callable[..., Any]  # takes the EnvHandle first
@@ -42,7 +43,7 @@ class JobRunner:
         except watchdog.HangError as error:
             raise BrokenEnvironmentError(str(error)) from None
         except InputError as error:  # the environment's own words may quote its arguments
-            failure = type(error)(scrubbed(str(error), env_spec.kwargs))
+            failure = type(error)(scrubbed(str(error), env_spec.options))
         raise failure
 
     def close(self) -> None:
@@ -52,12 +53,19 @@ class JobRunner:
                 handle.close()
 
 
-def compile_hosting(handle: EnvHandle) -> None:
-    """A job that does nothing but open the environment and compile what every run needs of it."""
+def compile_hosting(handle: EnvHandle) -> bool:
+    """A job that opens the environment and compiles what every run needs of it. Returns whether it has a twin."""
     for kernel in (simulator.reset_once, simulator.step_once):
         kernel.compile()
+    if handle.declared_limit == simulator.NO_LIMIT:
+        play_at_random.compile()
     if handle.dynamics:
         handle.dynamics.sim(seed=0, limit=1)
+    return handle.dynamics is not None
+
+
+def try_reset(handle: EnvHandle) -> None:
+    handle.host.reset_aside(0)
 
 
 def compile_playing() -> None:
@@ -103,5 +111,6 @@ def run_in_worker(shipment: Shipment, job: Job, arguments: tuple[Any, ...]) -> A
 
 
 def _close_quietly() -> None:
+    watchdog.exit_on_hang()
     with suppress(BrokenEnvironmentError):  # the results are in, and there is nobody left to tell
         _jobs.close()

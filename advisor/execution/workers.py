@@ -1,6 +1,5 @@
 """Where jobs run. Processes keep a crash or a hang of the environment from taking the run with it."""
 
-import re
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
@@ -11,9 +10,10 @@ from loky import cpu_count
 
 from advisor.errors import BrokenEnvironmentError, InputError
 from advisor.execution.processes import Death, DeathError, Processes
-from advisor.watchdog import hang_message
+from advisor.memory import memory_limit
+from advisor.watchdog import hang_message, job_stack
 lazy from advisor.designs.design import Design
-lazy from advisor.envs.blame import is_ours
+lazy from advisor.envs.blame import is_users
 lazy from advisor.envs.spec import EnvSpec
 lazy from advisor.execution.cluster import Cluster
 lazy from advisor.execution.shipping import CannotShipError, Shipment
@@ -26,8 +26,11 @@ lazy from advisor.execution.worker import (
     compile_playing,
     isolated,
     run_in_worker,
+    try_reset,
 )
 lazy from advisor.learners import LEARNERS
+
+_PROCESS_BYTES = 500 * 2**20
 
 
 class CrashError(BrokenEnvironmentError):
@@ -35,8 +38,10 @@ class CrashError(BrokenEnvironmentError):
 
 
 def start_workers(wanted: int | None, scheduler: str | None = None) -> Workers:
-    """By default one for each core here, up to 8, or all that a cluster has."""
-    return Workers(wanted or min(cpu_count(), 8)) if scheduler is None else Workers(wanted, Cluster(scheduler))
+    """By default one for each core here, up to 8 and as the memory allows, or all that a cluster has."""
+    if scheduler is not None:
+        return Workers(wanted, Cluster(scheduler))
+    return Workers(wanted or max(1, min(cpu_count(), 8, memory_limit() // _PROCESS_BYTES - 1)))
 
 
 class Workers:
@@ -44,7 +49,7 @@ class Workers:
 
     def __init__(self, count: int | None, cluster: Cluster | None = None) -> None:
         self._executor, self._most = cluster or (Processes(count) if count else None), count
-        self._is_cluster = cluster is not None
+        self._is_cluster, self.allows_one_instance = cluster is not None, False
         self.count = count or self.present  # as at the start: a plan in steps must not depend on who comes or goes
         self._shipped: dict[int, tuple[EnvSpec, Shipment]] = {}
         self._stopping: threading.Thread | None = None
@@ -88,7 +93,8 @@ class Workers:
             opening = self.submit(env_spec, compile_hosting)
             if self._executor and self.count > 1:  # in a worker that would be idle
                 self._executor.submit(compile_playing)
-            self.result(opening)
+            if not self.result(opening) and isinstance(self._executor, Processes) and self.count > 1:
+                self._open_in_each(self._executor, env_spec)
         except CannotShipError as error:
             cause = f"The environment cannot be sent to other processes ({error})"
             if self._is_cluster:
@@ -97,6 +103,19 @@ class Workers:
             self.count = 1
             self._notes.append(f"{cause}, so one worker ran in this process. Pass a class or a factory to use more.")
             self.call(env_spec, compile_hosting)
+
+    def _open_in_each(self, processes: Processes, env_spec: EnvSpec) -> None:
+        """Twice, since a new instance may also take the simulator from an earlier one."""
+        try:
+            for _ in range(2):
+                for future in processes.submit_to_each(run_in_worker, self._ship(env_spec), try_reset, ()):
+                    self.result(future)
+        except InputError as error:
+            self._stop_executor()
+            self._executor, self.count, self.allows_one_instance = Processes(1), 1, True
+            self.call(env_spec, compile_hosting)
+            cause = str(error).splitlines()[-1].strip()
+            self._notes.append(f"The environment allows only one instance, so one worker ran. A second gave: {cause}")
 
     def compile(self, env_spec: EnvSpec, designs: list[Design]) -> None:
         """Each learner's loop in one worker, side by side. The others then find it in the cache, if they share one."""
@@ -158,7 +177,6 @@ def _has_networks(designs: list[Design]) -> bool:
 
 
 def _users_lines(death: Death, lead: str) -> str:
-    job = death.stack.rpartition(" in run_in_worker")[0].rpartition("\n\n")[2]  # the innermost call comes first
-    stack = re.findall(r'^  File "(.*)", (line .*)$', job, re.MULTILINE)
-    lines = "".join(f'\n  File "{file}", {place}' for file, place in reversed(stack) if not is_ours(file))
+    stack = reversed(job_stack(death.stack))
+    lines = "".join(f'\n  File "{file}", {place}' for file, place in stack if is_users(file))
     return lines and f" {lead}:{lines}"

@@ -44,13 +44,17 @@ def write_script(handle: EnvHandle, task: Task, recipe: Recipe) -> str:
     design, params, actions = recipe.design, recipe.design.params, task.interface.actions
     if not isinstance(handle.env, gym.Env):
         raise _no_counterpart("an environment that is not a gymnasium.Env", "Derive yours from that class.")
+    if handle.left_out_wrappers:
+        raise _no_counterpart(f"leaving out {handle.left_out_wrappers[0]}", "Export a factory that lacks it.")
     if task.interface.masked:
         raise _no_counterpart("action masks", "MaskablePPO in sb3-contrib has them.")
     if actions.nesting != 0:
         raise _no_counterpart("a Dict or Tuple of actions", "Flatten it in a wrapper.")
     own = design.build_adapter(task.interface)[0]
-    steps, (imports, making) = recipe.steps or DEFAULT_STEPS, _making(handle.env_spec, task.limit)
+    steps, (imports, making, options) = recipe.steps or DEFAULT_STEPS, _making(handle.env_spec, task.limit)
     calls = _wrapping(design, task, own)
+    if options:
+        calls = {"ResetOptions": {"options": options}} | calls
     tracks = {"norm_obs": params["scaling"] == "running" and not task.interface.observations.categorical.all()}
     tracks |= {"norm_reward": params["reward_scaling"] == "running"}
     template = Path(__file__).with_name("sb3.py.jinja").read_text(encoding="utf-8")
@@ -74,8 +78,8 @@ def _no_counterpart(part: str, remedy: str) -> InputError:
     return InputError(f"Stable-Baselines3 has no counterpart of {part}. {remedy}")
 
 
-def _making(env_spec: EnvSpec, limit: int) -> tuple[list[str], list[str]]:
-    """The script's imports, and the lines that make the environment. Users' text goes in only as literals."""
+def _making(env_spec: EnvSpec, limit: int) -> tuple[list[str], list[str], str]:
+    """The imports, the lines that make the environment, and its reset's options. Users' text is only literals."""
     target = load_target(env_spec.target) if isinstance(env_spec.target, str) else env_spec.target
     module, _, attribute = env_spec.name.rpartition(":")
     imports = ["from collections import deque", "from importlib import import_module", "from typing import Any"]
@@ -84,8 +88,8 @@ def _making(env_spec: EnvSpec, limit: int) -> tuple[list[str], list[str]]:
         root = package_root(file)
         module, imports = ".".join(file.relative_to(root).with_suffix("").parts), ["import sys", *imports]
         lines.append(f"sys.path.insert(0, {str(root)!r})")
-    values = {name: _argument(name, value, imports) for name, value in env_spec.kwargs.items()}
-    kwargs = "**{" + ", ".join(f"{name!r}: {text}" for name, text in values.items()) + "}" if values else ""
+    kwargs, options = (_mapping(each, imports) for each in (env_spec.kwargs, env_spec.reset_options))
+    kwargs = kwargs and f"**{kwargs}"
     if isinstance(target, Registration):
         if not module and target.namespace == "advisor":
             module = "advisor"
@@ -100,7 +104,12 @@ def _making(env_spec: EnvSpec, limit: int) -> tuple[list[str], list[str]]:
         )
         lines.append(f"env = gym.wrappers.TimeLimit(env, {limit})")
     imports = [line for line in dict.fromkeys(imports) if "import_module" not in line or module]
-    return [*imports, "", "import gymnasium as gym", "import numpy as np"], lines
+    return [*imports, "", "import gymnasium as gym", "import numpy as np"], lines, options
+
+
+def _mapping(arguments: dict[str, Any], imports: list[str]) -> str:
+    pairs = ", ".join(f"{name!r}: {_argument(name, value, imports)}" for name, value in arguments.items())
+    return pairs and f"{{{pairs}}}"
 
 
 def _argument(name: str, value: Any, imports: list[str]) -> str:

@@ -1,20 +1,14 @@
-"""Kernels compile on first use, for one signature, into a cache that notices a change in any of their sources."""
+"""Kernels compile on first use, for one signature."""
 
-import hashlib
-import inspect
-import re
-import sys
-import threading
 from collections.abc import Callable
-from functools import cache, cached_property, update_wrapper
-from pathlib import Path
+from functools import cached_property, update_wrapper
 from typing import Any
 
 import numba
 from numba.extending import register_jitable
-from platformdirs import user_cache_path
 
 from advisor import watchdog
+from advisor.kernels.caching import KernelCache
 from advisor.kernels.generators import borrow_generators
 from advisor.kernels.linking import optimising_only_kernels
 from advisor.kernels.signatures import signature_of
@@ -24,8 +18,6 @@ _OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"afn", "arcp", "contract", "nsz", "reassoc"},  # not nnan or ninf: divergence must stay visible
 }
-_ROOT = Path(__file__).parents[2]
-_SETTING_FOLDER = threading.Lock()
 
 borrow_generators()
 
@@ -62,14 +54,8 @@ class Kernel[**P, R]:
 
     @cached_property
     def _dispatcher(self) -> Any:
-        with _SETTING_FOLDER:
-            users_folder = numba.config.CACHE_DIR
-            root = Path(users_folder) if users_folder else user_cache_path("rl-advisor")
-            numba.config.CACHE_DIR = str(root / _source_hash(self.function.__module__))
-            try:
-                dispatcher = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(self.function)
-            finally:
-                numba.config.CACHE_DIR = users_folder
+        dispatcher = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(self.function)
+        dispatcher._cache = KernelCache(self.function)
         with watchdog.watching(0), optimising_only_kernels():
             dispatcher.compile(signature_of(self.function))
         dispatcher.disable_compile()
@@ -92,36 +78,3 @@ def kernel[**P, R](function: Callable[P, R]) -> Kernel[P, R]:
 def helper[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Inlined into the kernels that call it, and plain Python elsewhere."""
     return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-
-
-@cache
-def _source_hash(module: str) -> str:
-    """Numba's cache misses a changed callee in another file, so hash all of ours that the module imports."""
-    modules = [module]
-    for name in modules:
-        modules += sorted(_imported_by(name) - set(modules))
-    return hashlib.sha256("".join(map(_source, modules)).encode()).hexdigest()[:16]
-
-
-@cache
-def _imported_by(module: str) -> set[str]:
-    """`from package import module` names that module alone, and not all that the package's registry imports."""
-    found = set()
-    for parent, names in re.findall(r"^from (advisor\.[\w.]+) import (\([^)]*|.*)", _source(module), re.M):
-        for name in re.findall(r"(\w+)(?: as \w+)?", names):
-            found.add(f"{parent}.{name}" if name in _submodules(parent) else parent)
-    return found
-
-
-@cache
-def _submodules(package: str) -> set[str]:
-    return {path.stem for path in _ROOT.joinpath(*package.split(".")).glob("*.py")}
-
-
-@cache
-def _source(module: str) -> str:
-    """A method outside this package has its own file too."""
-    path = _ROOT.joinpath(*module.split("."))
-    if not module.startswith("advisor."):
-        return inspect.getsource(sys.modules[module])
-    return (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text(encoding="utf-8")

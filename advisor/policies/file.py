@@ -32,6 +32,8 @@ def write_policy(path: Path, policy: Description, *, compressed: bool = True) ->
         "observations": asdict(policy.interface.observations),
         "actions": asdict(policy.interface.actions),
         "masked": policy.interface.masked,
+        "mask_key": policy.interface.mask_key,
+        "mask_lists": policy.interface.mask_lists,
         "outputs": policy.head.outputs,
     }
     arrays = policy.preprocessing._asdict() | policy.approximator._asdict() | {"grid": policy.head.grid}
@@ -60,7 +62,8 @@ def _read(file: ArrayFile, header: dict[str, Any]) -> tuple[Description, Actor]:
     if recipe.scales is None:
         raise ValueError("it has no scales")
     spaces = Space.from_data(header["observations"]), Space.from_data(header["actions"])
-    interface, design = Interface(*spaces, recipe.scales, header["masked"]), recipe.design
+    masking: Any = header["masked"], header.get("mask_key"), header.get("mask_lists", False)
+    interface, design = Interface(*spaces, recipe.scales, *masking), recipe.design
     check_interface(interface)
     levels = action_levels(interface.actions)
     _require(not design.misfit(_profile(interface, levels)))

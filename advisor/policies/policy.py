@@ -12,8 +12,8 @@ from advisor.designs.design import Design
 from advisor.designs.recipe import Recipe
 from advisor.envs.observations import (
     MalformedError,
+    batch_rows,
     conformed,
-    is_batch,
 )
 from advisor.errors import InputError
 from advisor.learners import LEARNERS
@@ -85,19 +85,18 @@ class Policy:
         if deterministic is not True:
             deterministic = as_flag("deterministic", deterministic)
         try:
-            if not is_batch(self.interface.observations, observation):
+            if (batch := batch_rows(self.interface.observations, observation)) is None:
                 first = state is None or (
                     episode_start is not None and bool(conformed(episode_start, (), "episode_start"))
                 )
                 return predictor.predict(observation, None if first else state, deterministic, action_masks)
-            count = len(observation)
+            count = len(batch)
             states, starts = _rows("state", state, count), _rows("episode_start", episode_start, count)
-            rows = zip(observation, states, starts, _rows("action_masks", action_masks, count), strict=True)
+            rows = zip(batch, states, starts, _rows("action_masks", action_masks, count), strict=True)
         except MalformedError as error:
             raise InputError(f"This policy cannot act here: {error}.") from None
         actions, states = zip(*(self.predict(*row[:3], deterministic, row[3]) for row in rows), strict=True)
-        stacked = np.array(actions) if self.interface.actions.nesting == 0 else actions
-        return stacked, None if states[0] is None else np.array(states)
+        return _stacked(self.interface.actions.nesting, actions), None if states[0] is None else np.array(states)
 
     def save(self, path: str | Path) -> None:
         write_policy(as_path("path", path), self.description)
@@ -112,11 +111,22 @@ def load(path: str | Path) -> Policy:
     return Policy(*read_policy(as_path("path", path)))
 
 
+def _stacked(nesting: Any, actions: Any) -> Any:
+    """As a vector environment takes them."""
+    if isinstance(nesting, int):
+        return np.array(actions)
+    members = {key: _stacked(member, [action[key] for action in actions]) for key, member in nesting[1]}
+    return members if nesting[0] == "Dict" else tuple(members.values())
+
+
 def _rows(name: str, column: Any, count: int) -> Any:
     if not count:
         raise MalformedError("the batch is empty")
     if column is None or isinstance(column, bool | np.bool_):
         return [column] * count
+    if isinstance(column, dict):
+        members = {key: _rows(name, member, count) for key, member in column.items()}
+        return [{key: member[place] for key, member in members.items()} for place in range(count)]
     if not (isinstance(column, list | tuple) or np.ndim(column)) or len(column) != count:
         raise MalformedError(f"{name} must have a row for each of the batch's {count} observations")
     return column

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from advisor.envs.actions import action_reader, action_units, to_users_units
-from advisor.envs.host import mask_in
+from advisor.envs.masks import MaskReader, MaskSource, mask_from
 from advisor.envs.observations import (
     MalformedError,
     conformed,
@@ -15,7 +15,6 @@ from advisor.envs.observations import (
     is_valid,
     observation_writer,
     valid_values,
-    write_mask,
 )
 from advisor.kernels import Doubles
 from advisor.policies.acting import Actor, act
@@ -33,6 +32,8 @@ class Predictor:
         self._usual, self._sampling = usual._replace(**own), sampling._replace(**own)
         self._space, self._needs_mask = policy.interface.observations, policy.interface.masked
         self._observation, self._mask = np.zeros(self._space.size), np.ones(adapter.decoder.levels.sum(), bool)
+        self._masks = MaskReader(policy.interface.actions, self._mask, lists=policy.interface.mask_lists)
+        self._mask_source = MaskSource("observation", key) if (key := policy.interface.mask_key) else None
         self._write = observation_writer(self._space, self._observation)
         self._units, self._action = action_units(policy.interface.actions), np.zeros(len(adapter.decoder.action))
         self._read, self._logged = action_reader(policy.interface.actions, self._action), policy.head.logged_actions
@@ -46,7 +47,7 @@ class Predictor:
             self._write(observation)
             if not is_valid.compile()(self._observation, self._valid):
                 raise MalformedError(str(invalid_value(self._space, self._observation)))
-            self._set_mask(mask_in(observation) if mask is None else mask)
+            self._set_mask(mask_from(self._mask_source, [], observation, None) if mask is None else mask)
             if self._remembers and state is not None:
                 self._set_state(state)
             self._act(self._usual if deterministic else self._sampling, self._observation, self._mask, state is None)
@@ -61,7 +62,7 @@ class Predictor:
 
     def _set_mask(self, mask: Any) -> None:
         if mask is not None and len(self._mask):
-            write_mask(mask, self._mask)
+            self._masks.write(mask)
             if not self._mask.any():
                 raise MalformedError("the action mask allows no action")
         elif self._needs_mask:

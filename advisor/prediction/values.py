@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from advisor.approximators.interface import Model, call_outputs
-from advisor.envs.observations import MalformedError, invalid_value, is_batch, observation_writer
+from advisor.envs.observations import MalformedError, batch_rows, invalid_value, observation_writer
 from advisor.envs.spaces import Space
 from advisor.errors import InputError
 from advisor.kernels import Doubles, DoubleTable, Floats, kernel
@@ -40,8 +40,8 @@ class Values:
         buffer, rows = np.zeros(self.space.size), []
         write = observation_writer(self.space, buffer)
         try:
-            many = is_batch(self.space, observation)
-            for each in observation if many else [observation]:
+            batch = batch_rows(self.space, observation)
+            for each in [observation] if batch is None else batch:
                 write(each)
                 if fault := invalid_value(self.space, buffer):
                     raise MalformedError(fault)
@@ -51,7 +51,7 @@ class Values:
         found = np.zeros(len(rows), np.float32)
         _read(self.adapter, self.model, np.array(rows).reshape(-1, len(buffer)), found)
         values = found.astype(float) / reward_gain(self.adapter.rewards)
-        return values if many else float(values[0])
+        return float(values[0]) if batch is None else values
 
 
 @kernel

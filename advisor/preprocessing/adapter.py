@@ -40,6 +40,8 @@ class Interface:
     actions: Space
     scales: Scales
     masked: bool
+    mask_key: str | None = None  # of the mask in an observation, unless that is a usual one
+    mask_lists: bool = False  # whether a mask lists the legal actions
 
     @property
     def categorical(self) -> Bools:
@@ -53,6 +55,8 @@ def check_interface(interface: Interface) -> None:
         raise ValueError("the scales do not fit the observations")
     if not isinstance(interface.masked, bool) or not np.array(scales.levels)[interface.categorical].all():
         raise ValueError("a category has no values")
+    if not (isinstance(interface.mask_key, str | None) and isinstance(interface.mask_lists, bool)):
+        raise ValueError("the mask's form is unknown")
 
 
 class Inputs(NamedTuple):

@@ -10,6 +10,7 @@ lazy import pandas as pd
 
 from advisor.checks import as_path
 from advisor.files import append_lines, replacing
+from advisor.interrupts import uninterrupted
 from advisor.reporting import report
 from advisor.reporting.result import Result
 from advisor.tracking.tracker import Summary
@@ -52,7 +53,7 @@ class Recommendation(Result):
 
     def save(self, folder: str | Path) -> None:
         """Write design.yaml, policy.npz, trials.jsonl, result.json and report.html into a folder without a result."""
-        with results_folder(as_path("folder", folder), self.env) as claimed:
+        with results_folder(as_path("folder", folder), self.env) as claimed, uninterrupted():
             append_lines(claimed / TRIALS_FILE, trial_log.lines_of(self.records))
             self.write_winner(claimed)
 

@@ -1,7 +1,7 @@
 """An environment that is open in this process: one instance to train on, and one to evaluate on."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from advisor.envs.blame import users_code
 from advisor.envs.host import Host, layers, time_limits
+from advisor.envs.normalisers import without_normalisers
 from advisor.envs.randomness import globals_restored, sources_of
 from advisor.envs.simulator import LIMIT, NO_LIMIT, Sim
 from advisor.envs.spec import EnvSpec
@@ -21,6 +22,8 @@ from advisor.tasks.task import Task
 class EnvHandle:
     def __init__(self, env_spec: EnvSpec) -> None:
         self.env_spec, self._closing = env_spec, ExitStack()
+        self.left_out_wrappers: list[str] = []
+        self._second: Host | None = None
         try:
             self.host = self._hosted(*env_spec.make())
         except BaseException:
@@ -30,23 +33,29 @@ class EnvHandle:
 
     @cached_property
     def dynamics(self) -> Dynamics | None:
-        return compiled_dynamics(self.env)
+        return None if self.env_spec.reset_options else compiled_dynamics(self.env)
 
-    @cached_property
-    def evaluation_host(self) -> Host:
-        """The training one, where only one instance can exist."""
-        if self.env_spec.is_instance:
-            return self.host
-        try:
-            with globals_restored():
-                env, limit = self.env_spec.make()
-        except InputError:
-            return self.host
-        return self.host if layers(env)[-1] is layers(self.env)[-1] else self._hosted(env, limit)
+    def second_host(self) -> Host | None:
+        """On another instance, which is made when first asked for. None if there can be only one."""
+        if self._second is None:
+            self._second = self.host
+            if not self.env_spec.is_instance:
+                with suppress(InputError), globals_restored():
+                    env, limit = self.env_spec.make()
+                    if layers(env)[-1] is not layers(self.env)[-1]:
+                        self._second = self._hosted(env, limit)
+        return None if self._second is self.host else self._second
 
-    def evaluates_apart(self) -> bool:
+    def reopen_alone(self) -> None:
+        """After a second instance has failed, or has disturbed the first."""
+        with suppress(InputError):
+            self.close()
+        self.host = self._second = self._hosted(*self.env_spec.make())
+        self.env = self.host.env
+
+    def evaluates_apart(self, task: Task) -> bool:
         """Whether a policy can be evaluated in the middle of a training episode."""
-        return self.dynamics is not None or self.evaluation_host is not self.host
+        return self.dynamics is not None or (task.allows_two_instances and self.second_host() is not None)
 
     def start(self, task: Task, seed: int) -> Sim:
         """A simulator to train on, whose future depends on `seed` alone."""
@@ -68,7 +77,7 @@ class EnvHandle:
         if self.dynamics and not real:
             sim = self.dynamics.sim(0, task.limit)
             return sim, seeder(sim.rng)
-        host = _set_up(vars(self).get("evaluation_host", self.host), task)  # made only once training needs it
+        host = _set_up(self._second or self.host, task)
         sources = sources_of(host.env)
         return host.restart(0), lambda seed: host.restart(seed % 2**31, sources)
 
@@ -78,10 +87,12 @@ class EnvHandle:
     def _hosted(self, env: Any, limit: int | None) -> Host:
         if not self.env_spec.is_instance and hasattr(env, "close"):
             self._closing.callback(users_code("while it was being closed")(env.close))
+        env, self.left_out_wrappers = without_normalisers(env, self._closing)
         for wrapper in time_limits(env):
             self._closing.callback(setattr, wrapper, "_max_episode_steps", wrapper._max_episode_steps)
             wrapper._max_episode_steps = self.env_spec.max_episode_steps or wrapper._max_episode_steps
-        return Host(env, min([limit or NO_LIMIT, *(wrapper._max_episode_steps for wrapper in time_limits(env))]))
+        limit = min([limit or NO_LIMIT, *(wrapper._max_episode_steps for wrapper in time_limits(env))])
+        return Host(env, limit, self.env_spec.reset_options)
 
 
 def seeder(rng: np.random.Generator) -> Callable[[int], None]:
@@ -97,4 +108,5 @@ def seeder(rng: np.random.Generator) -> Callable[[int], None]:
 
 def _set_up(host: Host, task: Task) -> Host:
     host.seeds_every_episode, host.sim.clock[LIMIT] = task.seeds_every_episode, task.limit
+    host.masks.lists |= task.interface.mask_lists
     return host

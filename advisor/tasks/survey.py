@@ -1,25 +1,29 @@
 """Random play, which turns an open environment into a Task."""
 
 import math
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from advisor.envs.actions import unbounded_notes
 from advisor.envs.host import Host
+from advisor.envs.masks import USUAL_KEYS
 from advisor.envs.probing import HostProbe
+from advisor.envs.randomness import globals_restored
 from advisor.envs.simulator import EPISODE, LIMIT, NO_LIMIT, RUNNING, STATUS, TOTAL_STEPS, TRUNCATED, reset_once
 from advisor.errors import InputError
 from advisor.preprocessing.adapter import Interface
 from advisor.preprocessing.scales import measure_scales
 from advisor.suite.dynamics import Counterexample
+from advisor.tasks.endings import Endings, find_endings
 from advisor.tasks.handle import EnvHandle
 from advisor.tasks.task import Task
 from metafeatures import Allowance, Walk, random_action, walk_and_measure
 
 DEFAULT_CAP = 1_000
 PROBE_SECONDS = 10.0  # only a slow environment gets near it
-_SCOUT_STEPS, _SCOUT_EPISODES = 10_000, 3
 _COMPARED_STEPS = 10
 
 
@@ -31,17 +35,26 @@ def survey(
     *,
     thorough: bool = True,
     gamma: float = 1.0,
+    tries_second: bool = False,
+    ending_steps: float | None = None,
 ) -> Task:
-    """Random play finds the episodes' limit and the scales, and if `thorough` gives the whole profile."""
+    """Random play finds the episodes' limit and the scales, and if `thorough` gives the whole profile.
+
+    With `ending_steps`, the search for an episode's end has those steps of its own.
+    """
+    allowance, has_second, steps_aside = Allowance(steps, seconds), True, 0
+    if tries_second and not (handle.dynamics or handle.env_spec.is_instance):
+        has_second, steps_aside = _allows_second(handle, allowance.share(0.05))
     host, probe, rng = handle.host, HostProbe(handle.host), np.random.default_rng([seed, 1])
-    allowance, steps_before = Allowance(steps, seconds), int(host.sim.clock[TOTAL_STEPS])
+    steps_before = int(host.sim.clock[TOTAL_STEPS]) - steps_aside
     host.seeds_every_episode, host.sim.clock[LIMIT] = False, handle.declared_limit
     needs_seeds = host.forgets_its_seed() or _hides_a_generator(host, probe, allowance.share(0.05))
-    limit = handle.declared_limit
+    limit, endings = handle.declared_limit, Endings()
     if limit == NO_LIMIT:
-        limit = handle.env_spec.default_limit or max(
-            DEFAULT_CAP, 2 * _longest_episode(probe, rng, allowance.share(0.3))
-        )
+        if not handle.env_spec.default_limit:
+            own = allowance.share(0.4) if ending_steps is None else Allowance(ending_steps, 0.4 * seconds)
+            endings = find_endings(host, rng, own, gamma)
+        limit = handle.env_spec.default_limit or max(DEFAULT_CAP, 2 * max(endings.lengths, default=0))
         host.sim.clock[LIMIT] = limit
     try:
         walk, profile = walk_and_measure(probe, rng, allowance, thorough)
@@ -49,23 +62,70 @@ def survey(
         probe.release()
     if handle.env_spec.insists_on_limit:
         _require_reachable(limit, walk)
-    scales = measure_scales(host.observations, walk.observations, walk.levels, walk.rewards)
-    interface = Interface(host.observations, host.actions, scales, host.masked)
+    seen, rewards, horizon = walk.observations, walk.rewards, _horizon(walk, limit)
+    returns, discounted = [episode.total_reward for episode in walk.ended], _discounted_returns(walk, gamma)
+    if endings.returns and not walk.ended:  # the walk saw only the start of an episode
+        seen = np.vstack([seen[:: 1 + 4 * len(seen) // len(endings.observations)], *endings.observations])
+        rewards, returns, discounted = np.append(rewards, endings.rewards), endings.returns, endings.discounted
+        horizon, profile = max(endings.lengths), replace(profile, episode_length=float(np.mean(endings.lengths)))
+    scales, source = measure_scales(host.observations, seen, walk.levels, rewards), host.mask_source
+    mask_key = source.name if source and source.place == "observation" else None
+    interface = Interface(host.observations, host.actions, scales, host.masked, mask_key, host.masks.seems_to_list)
+    notes = _left_out(interface) + unbounded_notes(host.actions) + _hosting_notes(handle)
+    if not has_second:
+        notes.append("The environment allows only one instance in a process, so training and evaluation shared one.")
     return Task(
         handle.env_spec.label,
         interface,
         profile,
         limit,
         handle.declared_limit == NO_LIMIT,
-        _horizon(walk, limit),
+        horizon,
         needs_seeds,
         handle.dynamics is not None,
-        [episode.total_reward for episode in walk.ended],
+        returns,
         int(host.sim.clock[TOTAL_STEPS]) - steps_before,
-        _left_out(interface) + unbounded_notes(host.actions),
+        notes,
         counterexample_of(handle),
-        _discounted_returns(walk, gamma),
+        discounted,
+        has_second,
     )
+
+
+def _allows_second(handle: EnvHandle, allowance: Allowance) -> tuple[bool, int]:
+    """Not if it cannot be made, or if its reset changes the first one's episode. Also the steps taken."""
+    probe, steps = HostProbe(handle.host), 0
+
+    def first_step(second: Host | None) -> bytes:
+        nonlocal steps
+        probe.reset(0)
+        if second:
+            with globals_restored():
+                second.reset_aside(1)
+        steps += 1
+        allowance.spend(1)
+        observation = probe.step(random_action(probe, np.random.default_rng(0)))[0]
+        handle.host.sim.clock[EPISODE] = 0
+        return observation.tobytes()
+
+    alone = {first_step(None), first_step(None)}
+    with suppress(InputError):
+        if (second := handle.second_host()) and (first_step(second) in alone or len(alone) > 1):
+            return True, steps
+    handle.reopen_alone()
+    return False, steps
+
+
+def _hosting_notes(handle: EnvHandle) -> list[str]:
+    notes, source = [], handle.host.mask_source
+    if names := ", ".join(handle.left_out_wrappers):
+        notes.append(
+            f"Left out, since a fresh copy lacks their running statistics: {names}. Returns are in the units beneath "
+            "those wrappers. The policy scales for itself, so use it on the environment without them."
+        )
+    if source and source.name not in USUAL_KEYS:
+        notes.append(f"{source} is used as the action mask.")
+    return notes
 
 
 def _hides_a_generator(host: Host, probe: HostProbe, allowance: Allowance) -> bool:
@@ -110,22 +170,6 @@ def _discounted_returns(walk: Walk, gamma: float) -> list[float]:
 
 def counterexample_of(handle: EnvHandle) -> Counterexample | None:
     return handle.dynamics.counterexample if handle.dynamics else None
-
-
-def _longest_episode(probe: HostProbe, rng: np.random.Generator, allowance: Allowance) -> int:
-    """Among a few that end by themselves; 0 if none does."""
-    longest, steps_left = 0, _SCOUT_STEPS
-    for _ in range(_SCOUT_EPISODES):
-        probe.reset(int(rng.integers(2**31)))
-        length, ended = 0, False
-        while not ended:
-            if allowance.exhausted or length == steps_left:
-                return longest
-            ended = any(probe.step(random_action(probe, rng))[2:])
-            allowance.spend(1)
-            length += 1
-        longest, steps_left = max(longest, length), steps_left - length
-    return longest
 
 
 def _horizon(walk: Walk, limit: int) -> int:

@@ -29,12 +29,19 @@ class Task:
     notes: list[str]
     counterexample: Counterexample | None = None
     random_objectives: list[float] = field(default_factory=list)  # the same episodes, discounted as the search's are
+    allows_two_instances: bool = True  # in one process
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Task:
         parts = data["interface"]
         spaces = Space.from_data(parts["observations"]), Space.from_data(parts["actions"])
-        interface = Interface(*spaces, Scales.from_data(parts["scales"]), parts["masked"])
+        interface = Interface(
+            *spaces,
+            Scales.from_data(parts["scales"]),
+            parts["masked"],
+            parts.get("mask_key"),
+            parts.get("mask_lists", False),
+        )
         check_interface(interface)
         hints = get_type_hints(cls)
         rest = {name: typed(value, hints[name]) for name, value in data.items() if name != "interface"}

@@ -1,17 +1,19 @@
 """Where MLflow keeps its runs, and whether that can be reached. Imports no MLflow, which takes seconds."""
 
 import os
+import re
 import socket
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 lazy import requests
 
 from advisor.credentials import scrubbed, with_quoted_password, without_secrets
 from advisor.errors import ServerError
 from advisor.files import writing
+from advisor.proxies import local_host
 from advisor.tuning.folders import require_room
 
 _LOCAL_STORE = "mlflow.db"
@@ -32,7 +34,8 @@ class Store:
 
     @classmethod
     def at(cls, file: Path) -> Store:
-        return cls(f"sqlite:///{file.as_posix()}", file)
+        path = re.sub("[%?#]", lambda sign: quote(sign[0]), file.as_posix())
+        return cls(f"sqlite:///{path}", file)
 
     def __str__(self) -> str:
         return without_secrets(self.uri)
@@ -49,7 +52,9 @@ class Store:
         parts = urlsplit(self.uri)
         try:
             if parts.scheme in ("http", "https"):
-                return requests.get(f"{self.uri.rstrip('/')}/health", timeout=_ANSWER_SECONDS).status_code < 500
+                with requests.Session() as session:
+                    session.trust_env = not local_host(self.uri)
+                    return session.get(f"{self.uri.rstrip('/')}/health", timeout=_ANSWER_SECONDS).status_code < 500
             if parts.hostname and (port := parts.port or _PORTS.get(parts.scheme.partition("+")[0])):
                 socket.create_connection((parts.hostname, port), _ANSWER_SECONDS).close()
         except requests.exceptions.SSLError:

@@ -1,45 +1,28 @@
 """MLflow: a parent run for the search, and a child run for every trial."""
 
 import logging
-import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import datetime
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
-lazy from mlflow import MlflowClient, MlflowException
 lazy from mlflow.entities import Metric, Param, RunTag
 
 from advisor.errors import ServerError
+from advisor.tracking.connecting import connect, experiment_name, open_experiment, our_settings
 from advisor.tracking.models import log_policy
 from advisor.tracking.store import Store
 from advisor.tuning.folders import POLICY_FILE
 lazy from advisor.tuning.state import Record
 
-EXPERIMENT = "rl-advisor"
 FINISHED, KILLED, FAILED = "FINISHED", "KILLED", "FAILED"
 _PARENT, _DESCRIPTION = "mlflow.parentRunId", "mlflow.note.content"
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 60.0
-_QUIET = {
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-    "MLFLOW_SKIP_PIP_REQUIREMENTS_CHECK": "true",  # it would ask a package index
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # by default it blocks for four minutes, and a retry may make a run twice
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
-}
-
-
-def calm_mlflow() -> None:
-    """Before it is imported."""
-    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-    for name, value in _QUIET.items():
-        os.environ.setdefault(name, value)
 
 
 class Summary(NamedTuple):
@@ -60,19 +43,20 @@ class Tracker:
     """
 
     def __init__(self, store: Store, env: str, identity: str, round: int, settings: dict[str, Any]) -> None:
-        calm_mlflow()
         self._store, self._env, self._identity, self._round, self._settings = store, env, identity, str(round), settings
         self._writes: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._has_tried, self._closing, self._has_ended = (threading.Event() for _ in range(3))
         self._error: Exception | None = None
         self._run_id: str | None = None
         self._writes.put(lambda: None)
-        self._followed = 0
+        self._followed, self._logged = 0, dict[int, tuple[Record, str]]()
+        self._restoring, self._notes = ExitStack(), list[str]()
         self._thread = threading.Thread(target=self._write_all, name="mlflow", daemon=True)
 
     def start(self) -> None:
         """Once the search's identity is on disk, since its runs carry that."""
         if not self._thread.ident:
+            self._restoring.enter_context(our_settings(self._store))
             self._thread.start()
 
     def follow(self, records: list[Record]) -> None:
@@ -103,7 +87,9 @@ class Tracker:
             logging.getLogger("advisor").warning("Closing the MLflow runs. Ctrl-C again leaves them open.")
             self._wait()
             raise
-        notes = []
+        finally:
+            self._restoring.close()
+        notes = list(dict.fromkeys(self._notes))
         if self._error or not self._has_ended.is_set():
             remedy = " No trial is lost, and --resume uploads what is missing." if summary.can_resume else ""
             notes.append(self._trouble() + remedy)
@@ -151,13 +137,11 @@ class Tracker:
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
     def _connect(self) -> None:
-
-        import_module("mlflow")  # now, since it sets its own level
-        logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # we report its errors, without a traceback
-        if self._store.file and not self._store.file.exists():
-            _create_store(self._store.file)
-        self._client = MlflowClient(self._store.uri)
-        self._experiment = self._find_experiment()
+        self._client = connect(self._store)
+        experiment = open_experiment(self._client, self._store)
+        if experiment.name != experiment_name():
+            self._notes.append(f"The MLflow experiment {experiment_name()} was deleted, so {experiment.name} is used.")
+        self._experiment = experiment.experiment_id
         self._children: dict[int, tuple[Any, str]] = {}  # of each number: the run's info, and its parent
         parent = None
         for run in self._our_runs():
@@ -174,18 +158,8 @@ class Tracker:
         self._parent = parent or self._client.create_run(self._experiment, tags=tags, run_name=name).info
         self._run_id = self._parent.run_id
         self._log(self._parent, self._settings, [])
-
-    def _find_experiment(self) -> str:
-
-        if not self._client.get_experiment_by_name(EXPERIMENT):
-            artifacts = (self._store.file.parent / "mlruns" / EXPERIMENT).as_uri() if self._store.file else None
-            with suppress(MlflowException):  # another run may have made it meanwhile
-                self._client.create_experiment(
-                    EXPERIMENT, artifacts, {"mlflow.experimentKind": "custom_model_development"}
-                )
-        if (experiment := self._client.get_experiment_by_name(EXPERIMENT)) is None:
-            raise ServerError(f"the experiment {EXPERIMENT} could not be created")
-        return experiment.experiment_id
+        for record, status in list(self._logged.values()):  # the store may have lost them
+            self._log_trial(record, status)
 
     def _our_runs(self) -> Iterator[Any]:
         token = None
@@ -197,7 +171,8 @@ class Tracker:
                 break
 
     def _log_trial(self, record: Record, status: str) -> None:
-        run, parent = self._children.pop(record["number"], (None, self._run_id))
+        run, parent = self._children.get(record["number"], (None, self._run_id))
+        self._logged[record["number"]] = record, status
         if run and parent != self._run_id:  # of an earlier round
             self._client.set_tag(run.run_id, _PARENT, self._run_id)
         if run and run.status in (FINISHED, FAILED):
@@ -205,6 +180,7 @@ class Tracker:
         name = f"{record['number']:03} {record['learner']} + {record['approximator']}"
         tags = {_PARENT: self._run_id, "search": self._identity, "trial": str(record["number"])}
         run = run or self._client.create_run(self._experiment, tags=tags, run_name=name).info
+        self._children[record["number"]] = run, self._parent.run_id
         params = {key: record[key] for key in ("learner", "approximator", "seed")} | record["params"]
         metrics = [(key, record[key], record["steps"]) for key in ("score", "steps", "train_seconds")]
         for (steps, mean), norm in zip(record["curve"], record["weight_norms"], strict=True):
@@ -236,15 +212,3 @@ class Tracker:
         ]
         named = [Param(key, str(value)) for key, value in params.items()]
         self._client.log_batch(run.run_id, measured, named, [RunTag(*tag) for tag in (tags or {}).items()])
-
-
-def _create_store(path: Path) -> None:
-    """MLflow's own creation is neither locked nor atomic, so build the store aside and link it into place."""
-
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        MlflowClient(Store.at(draft).uri)
-        with suppress(FileExistsError):
-            os.link(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -13,12 +13,11 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import psutil
-lazy from mlflow import MlflowClient
 
 from advisor.errors import InputError, ServerError
 from advisor.parameters import ROLES
+from advisor.tracking.connecting import connect, find_experiment, our_settings, our_variables
 from advisor.tracking.store import Store
-from advisor.tracking.tracker import EXPERIMENT, calm_mlflow
 
 _HOST, _VIEW = "127.0.0.1", "latest-trials"
 _START_SECONDS = 120.0
@@ -29,15 +28,19 @@ _LEAN = {"MLFLOW_MODEL_CATALOG_URI": "", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "
 
 def latest_pages(store: Store) -> dict[str, str]:
     """The paths, within the UI, of the latest search and of its trials."""
-    calm_mlflow()
+    with our_settings(store):
+        return _latest_pages(store)
+
+
+def _latest_pages(store: Store) -> dict[str, str]:
     if store.is_remote:
         store.require_ready()
     if store.file and not store.file.exists():
         raise InputError(f"There is no {store.file}. Run `advisor recommend` here first, or set MLFLOW_TRACKING_URI.")
 
     try:
-        client = MlflowClient(store.uri)
-        experiment = client.get_experiment_by_name(EXPERIMENT)
+        client = connect(store)
+        experiment = find_experiment(client)[1]
         runs = experiment and client.search_runs([experiment.experiment_id], "tags.round LIKE '%'", max_results=1)
         for run in runs or ():
             wanted = f"tags.search = '{run.data.tags['search']}' and metrics.steps > 0"
@@ -86,7 +89,9 @@ def serving(store: Store, port: int) -> Iterator[tuple[str, subprocess.Popen[byt
     """Its address and its process, once it answers."""
     require_free(_HOST, port)
     print("Starting the MLflow UI. Ctrl-C stops it.", file=sys.stderr)
-    variables = os.environ | _LEAN | {"MLFLOW_BACKEND_STORE_URI": store.uri}  # any user can read a command line
+    variables = (
+        os.environ | our_variables(store) | _LEAN | {"MLFLOW_BACKEND_STORE_URI": store.uri}
+    )  # any user can read a command line
     options = "--host", _HOST, "--port", str(port), "--workers", "1"
     with tempfile.TemporaryFile() as log:
         command, address = [sys.executable, "-m", "mlflow", "ui", *options], f"http://{_HOST}:{port}"

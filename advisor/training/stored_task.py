@@ -20,6 +20,7 @@ def naming(recipe: Recipe, env_spec: EnvSpec) -> Recipe:
         env=env_spec.name if env_spec.is_text else None,
         env_name=None if env_spec.is_text else env_spec.full_name,
         env_kwargs=storable(env_spec.kwargs),
+        reset_options=storable(env_spec.reset_options),
         max_episode_steps=env_spec.max_episode_steps,
         measured_on=_digest(env_spec),
     )
@@ -39,13 +40,17 @@ def overridden(recipe: Recipe, env_spec: EnvSpec) -> tuple[Recipe, EnvSpec]:
     if not env_spec.is_instance:
         env_spec = replace(env_spec, kwargs=recipe.env_kwargs | env_spec.kwargs)
         require_given(env_spec.kwargs)
+    env_spec = replace(env_spec, reset_options=recipe.reset_options | env_spec.reset_options)
+    require_given(env_spec.reset_options, "reset_options")
     if env_spec.max_episode_steps is None:
         is_edited = recipe.max_episode_steps not in (None, recipe.episode_limit)
         env_spec = replace(env_spec, max_episode_steps=recipe.max_episode_steps, insists_on_limit=is_edited)
     if recipe.measured_on:
         is_same_task = recipe.measured_on == _digest(env_spec)
     else:
-        is_same_task = digest_of(recipe.env_kwargs) == digest_of(env_spec.kwargs)
+        is_same_task = digest_of([recipe.env_kwargs, recipe.reset_options]) == digest_of(
+            [env_spec.kwargs, env_spec.reset_options]
+        )
     if not is_same_task:
         return replace(recipe, scales=None, episode_limit=None), env_spec
     return recipe, replace(env_spec, default_limit=recipe.episode_limit)

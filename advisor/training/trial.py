@@ -124,7 +124,7 @@ class Trial:
         if self.goal.objective == ONLINE:
             self.latest = Score([earned_in_all(policy.actor.adapter.rewards) / max(self.episodes, 1)])
         else:
-            if self._sim and not handle.evaluates_apart():
+            if self._sim and not handle.evaluates_apart(task):
                 self.pause(handle)
             with globals_restored():
                 policy, self.latest, steps = better_form(

@@ -8,6 +8,7 @@ import requests
 
 from advisor.credentials import with_quoted_password, without_secrets
 from advisor.errors import InputError, ServerError
+from advisor.proxies import local_host
 from advisor.tuning.advice import Ranking
 from advisor.tuning.space import SearchSpace
 from knowledge_base import Run
@@ -41,9 +42,11 @@ class RemoteAdviser:
 
     def _ask(self, path: str, body: dict[str, Any] | None, seconds: float) -> dict[str, Any]:
         try:
-            response = requests.request(
-                "POST" if body else "GET", f"{self._address}/{path}", json=body, timeout=(_CONNECT_SECONDS, seconds)
-            )
+            with requests.Session() as session:
+                session.trust_env, timeout = not local_host(self._address), (_CONNECT_SECONDS, seconds)
+                response = session.request(
+                    "POST" if body else "GET", f"{self._address}/{path}", json=body, timeout=timeout
+                )
             answer = dict(response.json())
         except OSError, ValueError, TypeError:
             raise ServerError(f"No `advisor serve` answers at {self._url}.") from None

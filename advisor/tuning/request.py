@@ -1,7 +1,7 @@
 """What a user asks for. It is built and checked once, by the command, the API or the service, and passed whole."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ lazy from advisor.learners.interface import GAMMA
 lazy from advisor.tuning.space import SearchSpace
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    **dict.fromkeys(("env_kwargs", "params"), as_mapping),
+    **dict.fromkeys(("env_kwargs", "reset_options", "params"), as_mapping),
     **dict.fromkeys(("learner", "approximator"), as_names),
     **dict.fromkeys(("out", "knowledge"), as_path),
     **dict.fromkeys(("server", "scheduler", "objective", "method", "to"), as_text),
@@ -40,6 +40,7 @@ class Request:
 
     env: Any = None
     env_kwargs: dict[str, Any] | None = None
+    reset_options: dict[str, Any] | None = None
     max_episode_steps: int | None = None
     step_timeout: float = DEFAULT_TIMEOUT
     budget: Any = None  # in seconds, once it is checked
@@ -86,7 +87,8 @@ class Request:
 
     @cached_property
     def env_spec(self) -> EnvSpec:
-        return find(self.env, self.env_kwargs, self.max_episode_steps, self.step_timeout).with_baseline(self.baseline)
+        found = find(self.env, self.env_kwargs, self.max_episode_steps, self.step_timeout)
+        return replace(found, reset_options=dict(self.reset_options or {})).with_baseline(self.baseline)
 
     @cached_property
     def allowed(self) -> Budget:

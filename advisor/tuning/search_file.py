@@ -92,6 +92,7 @@ def _settings(request: Request) -> dict[str, Any]:
     settings = {
         "env": _short(env_spec.name),
         "env_kwargs": arguments.to_data(env_spec.kwargs),
+        "reset_options": arguments.to_data(env_spec.reset_options) or None,
         "max_episode_steps": env_spec.max_episode_steps,
         "baseline": _short(env_spec.baseline),
         "learner": sorted({name.lower() for name in space.learners}),

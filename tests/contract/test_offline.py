@@ -82,7 +82,25 @@ def csv(frame, **options):
     return frame.to_csv(index=False, **options)
 
 
+def packed(log, printed):
+    cells = {name: list(map(printed, log.filter(regex=f"^{name}").to_numpy())) for name in ("obs", "next_obs")}
+    return log[["action", "reward", "terminated"]].assign(**cells)
+
+
+def exactly(row):
+    return np.array2string(row, floatmode="unique", max_line_width=50)
+
+
 SAVED_AS = {
+    "decimal commas": lambda log: csv(log, sep=";", decimal=",").encode(),
+    "decimal commas in quotes": lambda log: csv(log, decimal=",").encode(),
+    "tabs in UTF-16": lambda log: csv(log.assign(note="größe"), sep="\t", lineterminator="\r\n").encode("utf-16"),
+    "a sep line": lambda log: ("sep=;\n" + csv(log, sep=";", quoting=1)).encode("utf-8-sig"),
+    "a title": lambda log: ('Rewards, of the "old rule\nstate,reward\n\n' + csv(log)).encode(),
+    "yes and no": lambda log: csv(log).replace("True", "Yes").replace("False", "no").encode(),
+    "NumPy's arrays": lambda log: csv(packed(log, exactly)).encode(),
+    "Python's lists": lambda log: csv(packed(log, lambda row: str(list(row))), sep=";").encode(),
+    "tensors": lambda log: csv(packed(log, lambda row: f"tensor({row.tolist()}, dtype=torch.float64)")).encode(),
     "columns reversed": lambda log: csv(log.iloc[:, ::-1]).encode(),
     "other names": lambda log: csv(
         log.rename(columns=lambda name: f" {name.replace('obs', 'observation').replace('_', ' ').upper()} ")
@@ -105,11 +123,29 @@ def test_a_log_as_people_save_it_gives_the_same_policy(log, habit):
     np.testing.assert_array_equal(weights("log.csv"), weights(log))
 
 
+def test_a_spreadsheet_gives_the_same_policy_unless_two_sheets_hold_a_log(log):
+    log = log.round(6)
+    with pd.ExcelWriter("log.xlsx") as book:
+        pd.DataFrame({"notes": ["none"]}).to_excel(book, sheet_name="About")
+        log.to_excel(book, sheet_name="Steps", startrow=2, startcol=1, index=False)
+    np.testing.assert_array_equal(weights("log.xlsx"), weights(log))
+    with pd.ExcelWriter("log.xlsx", mode="a") as book:
+        log.to_excel(book, sheet_name="More")
+    with pytest.raises(InputError, match="sheets Steps and More"):
+        weights("log.xlsx")
+
+
+@pytest.mark.parametrize("pack", [lambda log: log, lambda log: packed(log, exactly)])
+def test_the_observation_after_a_termination_may_be_empty(log, pack):
+    clean, blank = log.copy(), pack(log).copy()
+    clean.loc[log["terminated"], log.filter(regex="^next").columns] = log[log["terminated"]].filter(regex="^obs").values
+    blank.loc[log["terminated"], blank.filter(regex="^next").columns] = None
+    Path("log.csv").write_text(csv(blank))
+    np.testing.assert_array_equal(weights("log.csv"), weights(clean))
+
+
 def test_parquet_may_hold_an_observation_in_one_column(log):
-    packed = log[["action", "reward", "terminated"]].copy()
-    for name in ("obs", "next_obs"):
-        packed[name] = log[[f"{name}_{i}" for i in range(4)]].to_numpy().tolist()
-    for frame in (log, packed):
+    for frame in (log, packed(log, list)):
         frame.to_parquet("log.parquet")
         np.testing.assert_array_equal(weights("log.parquet"), weights(log))
 
@@ -135,8 +171,11 @@ def with_cell(log, column, value):
         (lambda log: with_cell(log, "action", 2), "row 8, action is 2, but the actions are Discrete"),
         (lambda log: with_cell(log, "action", 0.5), "row 8, action is 0.5"),
         (lambda log: with_cell(log, "terminated", 2), "row 8, terminated is 2"),
-        (lambda log: csv(log, sep=";", decimal=","), "comma"),
-        (lambda log: csv(log, sep="\t"), "with commas"),
+        (lambda log: csv(log, sep=" "), "Put commas, semicolons or tabs"),
+        (lambda log: "title\n\n" + with_cell(log, "action", "left"), "row 10, action is left, but a name does not say"),
+        (lambda log: with_cell(log.assign(terminated=0), "next_obs_1", None), "row 8, next_obs_1 is empty"),
+        (lambda log: csv((log * 0).assign(reward="1,250"), sep="\t"), "1,250, but .* may group thousands"),
+        (lambda log: csv(packed(log, lambda _: "[0.1 ... 0.4]")), "shortened"),
         (lambda log: csv(log)[:-30], "row 301"),
         (lambda log: csv(log[:0]), "no rows"),
         (lambda _: "", "not a readable"),

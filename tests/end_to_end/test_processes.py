@@ -1,6 +1,7 @@
 """Where an environment lives, and what happens to the processes that run it."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -9,10 +10,15 @@ import textwrap
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 import psutil
 import pytest
 
 import advisor
+from advisor.envs.probing import HostProbe
+from advisor.envs.spec import find
+from advisor.execution.workers import Workers
+from tests.more_user_envs import ClientFreesItsWorld
 from tests.support import USER_ENVS, command_json, refusal
 from tests.user_envs import Unpicklable, _Homing
 
@@ -160,3 +166,41 @@ def test_a_slow_environment_says_how_little_the_result_rests_on():
     result = command_json("recommend", "--env", write_env("time.sleep(0.02)"), "--budget", "6s", "--workers", 2)
     assert result["env_steps"] <= 2 * 6.6 * 50
     assert any("rests on little" in note and "--budget" in note for note in result["notes"])
+
+
+def test_a_simulator_that_allows_one_instance_on_the_machine_gets_one_worker():
+    env = write_env()
+    with Path("project/mine.py").open("a") as file:
+        file.write("    def reset(self, **options):\n        from filelock import FileLock\n")
+        file.write("        self.lock = getattr(self, 'lock', None) or FileLock('licence', timeout=0).acquire()\n")
+        file.write("        return super().reset(**options)\n")
+    result = advisor.autotune(env, steps=50_000, learner="sarsa", workers=2, track=False)
+    assert result.mean_return > 14 and any("one worker ran" in note and "licence" in note for note in result.notes)
+
+
+def test_an_instance_with_a_client_is_not_copied():
+    result = advisor.autotune(env := ClientFreesItsWorld(), steps=30_000, learner="sarsa", workers=2, track=False)
+    assert "could free" in result.notes[0] and env.client.world()
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_neither_sleep_nor_a_long_update_is_a_hang(count):
+    def sleeps_in_a_step(handle):
+        waking = f"kill -STOP {os.getpid()}; sleep 2; kill -CONT {os.getpid()}"
+        handle.env._push = lambda _: subprocess.run(["sh", "-c", waking], check=True).returncode
+        probe = HostProbe(handle.host)
+        probe.reset(0)
+        return probe.step(np.zeros(1))[1]
+
+    def updates_slowly(handle):
+        """As if it were code of a learner."""
+        exec(
+            compile("import time; time.sleep(2)", str(Path(advisor.__file__).with_name("learners") / "slow.py"), "exec")
+        )
+        return 1
+
+    with Workers(count) as workers:
+        workers.open(env_spec := find(_Homing, step_timeout=0.6))
+        assert workers.call(env_spec, updates_slowly) > 0
+        if count:  # stopping this process would stop the test runner's too
+            assert workers.call(env_spec, sleeps_in_a_step) >= 0

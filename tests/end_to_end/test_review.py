@@ -109,9 +109,13 @@ def test_a_tracking_server_gets_the_model_and_the_report(monkeypatch):
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", address := f"http://127.0.0.1:{(port := free_port())}")
     with mlflow_server(port):
-        result = advisor.autotune(
-            "CartPole", steps=100_000, learner="sarsa", approximator="tiles", params={"history": 2}
-        )
+        with monkeypatch.context() as proxied:
+            for name in ("no_proxy", "NO_PROXY"):
+                proxied.delenv(name, raising=False)
+            proxied.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+            result = advisor.autotune(
+                "CartPole", steps=100_000, learner="sarsa", approximator="tiles", params={"history": 2}
+            )
         assert "report.html" in {file.path for file in MlflowClient(address).list_artifacts(result.run_id)}
         assert f"{address}/#/experiments/1/runs/{result.run_id}" in command("ui").stdout
         assert_acts_alike(result, np.random.default_rng(0).uniform(-0.2, 0.2, (50, 4)))
