@@ -162,7 +162,7 @@ class _Reader:
         if not is_empty.all() and isinstance(
             first := as_array(column.iloc[is_empty.argmin()]), np.ndarray | list | tuple
         ):
-            rows = [
+            rows: list[list[Any]] = [
                 [] if empty else np.ravel(as_array(cell)).tolist() for cell, empty in zip(column, is_empty, strict=True)
             ]
             if "..." in np.ravel(first).tolist():

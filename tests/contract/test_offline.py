@@ -97,6 +97,7 @@ SAVED_AS = {
     "tabs in UTF-16": lambda log: csv(log.assign(note="größe"), sep="\t", lineterminator="\r\n").encode("utf-16"),
     "a sep line": lambda log: ("sep=;\n" + csv(log, sep=";", quoting=1)).encode("utf-8-sig"),
     "a title": lambda log: ('Rewards, of the "old rule\nstate,reward\n\n' + csv(log)).encode(),
+    "a typographic minus": lambda log: csv(log).replace(",-", ",−").encode(),
     "yes and no": lambda log: csv(log).replace("True", "Yes").replace("False", "no").encode(),
     "NumPy's arrays": lambda log: csv(packed(log, exactly)).encode(),
     "Python's lists": lambda log: csv(packed(log, lambda row: str(list(row))), sep=";").encode(),
@@ -144,6 +145,12 @@ def test_the_observation_after_a_termination_may_be_empty(log, pack):
     np.testing.assert_array_equal(weights("log.csv"), weights(clean))
 
 
+@pytest.mark.parametrize("reward", ["1,250.5", "1.250,5", "1\u00a0250,5", "1'250.5"])
+def test_thousands_may_be_grouped_where_a_decimal_sign_shows_it(reward):
+    Path("log.csv").write_text(f"obs;action;reward;next_obs;terminated\n0;0;{reward};0;1\n")
+    assert read_log("log.csv", None).rewards == [1250.5]
+
+
 def test_parquet_may_hold_an_observation_in_one_column(log):
     for frame in (log, packed(log, list)):
         frame.to_parquet("log.parquet")
@@ -171,6 +178,7 @@ def with_cell(log, column, value):
         (lambda log: with_cell(log, "action", 2), "row 8, action is 2, but the actions are Discrete"),
         (lambda log: with_cell(log, "action", 0.5), "row 8, action is 0.5"),
         (lambda log: with_cell(log, "terminated", 2), "row 8, terminated is 2"),
+        (lambda log: csv(log.assign(reward="(1.5)")), r"row 2, reward is \(1.5\)"),
         (lambda log: csv(log, sep=" "), "Put commas, semicolons or tabs"),
         (lambda log: "title\n\n" + with_cell(log, "action", "left"), "row 10, action is left, but a name does not say"),
         (lambda log: with_cell(log.assign(terminated=0), "next_obs_1", None), "row 8, next_obs_1 is empty"),
