@@ -35,5 +35,5 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet --only-binary :all: --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile --only-binary :all: --constraint constraints.txt --editable ".[dev]"
 	touch $@

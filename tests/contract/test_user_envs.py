@@ -17,7 +17,7 @@ BOX = spaces.Box(-1, 1, (2,))
 
 @pytest.mark.parametrize("env", WORKING)
 def test_the_main_job_reaches_a_good_return(env):
-    result = advisor.autotune(env, steps=300_000, workers=2, track=False)
+    result = advisor.autotune(env, steps=150_000, workers=2, track=False)
     assert result.mean_return >= env.GOOD_RETURN
     assert not [note for note in result.notes if "random policy" in note]
     if env is not user_envs.OldGymApi:
