@@ -87,7 +87,7 @@ def test_advantages_bootstrap_through_truncation_only(terminates):
 
 @pytest.mark.parametrize("double", [False, True])
 def test_dqn_descends_the_huber_loss_of_n_step_targets(double):
-    env = noisy(spaces.Discrete(3), lambda step: [step % 2, True, step % 3], terminates=True)
+    env = noisy(spaces.Discrete(3), lambda step: [step % 2 > 0, True, step % 3 > 0], terminates=True)
     adapter, agent = agent_after("dqn", env, 1003, n_steps=3, double=double, buffer_size=35, batch_size=200)
     rows, batch = agent.experience.rows, agent.batch
     replay(agent.experience, batch, 0.9, 3, agent.rng)
