@@ -33,13 +33,19 @@ def assert_tracked(result, experiment="rl-advisor"):
     assert list(Path("mlruns").glob(f"*/{result.run_id}/artifacts/report.html"))
 
 
+def mlflow_settings():
+    """Not all variables, since threadpoolctl sets one of its own when it is first imported."""
+    variables = {name: value for name, value in os.environ.items() if "MLFLOW" in name or "PROXY" in name.upper()}
+    return variables, logging.getLogger("mlflow").level
+
+
 def test_the_callers_settings_and_run_stay_and_their_experiments_name_counts(monkeypatch):
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "/team/shop")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", Store.chosen().uri)
     with mlflow.start_run(experiment_id="0") as theirs:
-        before = dict(os.environ), logging.getLogger("mlflow").level
+        before = mlflow_settings()
         result = search()
-        assert (dict(os.environ), logging.getLogger("mlflow").level) == before and mlflow.active_run() is theirs
+        assert mlflow_settings() == before and mlflow.active_run() is theirs
     assert_tracked(result, "/team/shop")
 
 
