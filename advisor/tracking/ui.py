@@ -89,9 +89,8 @@ def serving(store: Store, port: int) -> Iterator[tuple[str, subprocess.Popen[byt
     """Its address and its process, once it answers."""
     require_free(_HOST, port)
     print("Starting the MLflow UI. Ctrl-C stops it.", file=sys.stderr)
-    variables = (
-        os.environ | our_variables(store) | _LEAN | {"MLFLOW_BACKEND_STORE_URI": store.uri}
-    )  # any user can read a command line
+    address_of_store = {"MLFLOW_BACKEND_STORE_URI": store.uri}  # any user can read a command line
+    variables = os.environ | our_variables(store) | _LEAN | address_of_store
     options = "--host", _HOST, "--port", str(port), "--workers", "1"
     with tempfile.TemporaryFile() as log:
         command, address = [sys.executable, "-m", "mlflow", "ui", *options], f"http://{_HOST}:{port}"

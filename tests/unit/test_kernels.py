@@ -1,3 +1,4 @@
+import errno
 from pathlib import Path
 
 import numba
@@ -51,3 +52,13 @@ def test_a_cache_that_cannot_be_written_only_costs_time(monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", "file/cache")
     monkeypatch.setattr(caching, "_source_hash", lambda _: "key")
     assert kernel(double)(3) == 6
+
+
+def test_a_full_cache_only_costs_time(monkeypatch):
+    def no_space(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "cache")
+    monkeypatch.setattr(caching, "_source_hash", lambda _: "key")
+    monkeypatch.setattr(caching._Files, "_open_for_write", no_space)
+    assert kernel(double)(3) == 6 and not list(Path("cache").rglob("*.nb?"))
