@@ -121,7 +121,10 @@ def test_users_records_join_the_shipped_ones():
     records, first = Records.read(Path("mine")), joined[0].design
     names = records.designs.query("learner == @first.learner and approximator == @first.approximator")["design"]
     failed = records.runs["design"].isin(names)
-    replace(records, runs=records.runs.assign(diverged=records.runs["diverged"] | failed)).write(Path("mine"))
+    # At once: a later divergence is no risk to so short a run, and how far a run gets depends on the machine.
+    returns = [curve[:1] if fails else curve for curve, fails in zip(records.runs["returns"], failed, strict=True)]
+    runs = records.runs.assign(diverged=records.runs["diverged"] | failed, returns=returns)
+    replace(records, runs=runs).write(Path("mine"))
     contradicted = advisor.recommend(env, knowledge="mine", **options)
     after = next(advice for advice in contradicted if advice.design == first)
     assert after.risk - joined[0].risk > joined.neighbours[0].weight / 2 and after.score < joined[0].score
