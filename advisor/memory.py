@@ -6,6 +6,8 @@ from pathlib import Path
 
 import psutil
 
+PROCESS_BYTES = 500 * 2**20  # of a worker, before it trains
+
 
 @cache
 def memory_limit(groups: Path = Path("/proc/self/cgroup"), mount: Path = Path("/sys/fs/cgroup")) -> int:

@@ -44,6 +44,7 @@ class Parameter:
     needs: dict[str, str] = field(default_factory=dict)  # for some words, the kind of approximator that they need
     when: tuple[str, ...] = ()  # another parameter, then those of its values under which this one has any effect
     only_with: str | None = None  # the kind of approximator without which it does not exist
+    kernels: tuple[Any, ...] = ()  # that a design needs only if this is switched on
 
     def matters(self, params: Params) -> bool:
         return not self.when or params[self.when[0]] in self.when[1:]

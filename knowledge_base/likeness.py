@@ -8,7 +8,8 @@ from knowledge_base.forest import fitted_forest
 from knowledge_base.scores import Array
 from metafeatures import FEATURES, Profile
 
-INPUTS = [name for name in FEATURES if name != "step_seconds"]  # cost decides where curves are read, not likeness
+# Cost decides where curves are read, and a grid or a goal which designs can run.
+INPUTS = [name for name in FEATURES if name not in ("step_seconds", "grid_inputs", "goal_inputs")]
 _PRIOR = 0.02  # the weight spread over all tasks, so that a design which no neighbour ran still has a record
 _FAR = 2  # times the largest known value
 

@@ -20,6 +20,8 @@ class Profile:
     action_values: int
     action_bits: float
     step_seconds: float
+    grid_inputs: int = 0
+    goal_inputs: int = 0
     state_bits: float | None = None
     entropy: float | None = None
     controllability: float | None = None

@@ -10,6 +10,8 @@ type Array = NDArray[Any]
 
 
 class Probeable(Protocol):
+    """It may also state its `grid_inputs` and `goal_inputs`."""
+
     observation_levels: Array  # for each coordinate, how many whole numbers it declares, or 0
     categorical: Array  # which coordinates name a category
     action_levels: Array  # for each part, how many values it has, or 0 for a number in [-1, 1]

@@ -46,6 +46,8 @@ class Walk:
     episodes: list[Episode]
     anchors: list[Anchor]
     step_seconds: float
+    grid_inputs: int = 0
+    goal_inputs: int = 0
 
     @property
     def ended(self) -> list[Episode]:
@@ -152,4 +154,5 @@ def random_walk(task: Probeable, rng: np.random.Generator, allowance: Allowance,
         episodes.append(Episode(seed, len(steps) - first, total, terminated, terminated or truncated))
     arrivals, taken, rewards = map(np.array, zip(*steps, strict=True))
     declared = task.observation_levels, task.categorical
-    return Walk(np.array(seen), arrivals, taken, rewards, *declared, episodes, kept, seconds / len(steps))
+    structure = getattr(task, "grid_inputs", 0), getattr(task, "goal_inputs", 0)
+    return Walk(np.array(seen), arrivals, taken, rewards, *declared, episodes, kept, seconds / len(steps), *structure)

@@ -2,22 +2,25 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 lazy import pandas as pd
 
 from advisor.api.offline import train_on_log
-from advisor.designs.design import Design
-from advisor.designs.recipe import Recipe
+from advisor.designs.design import Design, parallel_learners
+from advisor.designs.recipe import Recipe, worker_changes
 from advisor.envs.spec import EnvSpec
 from advisor.errors import InputError
 from advisor.evaluation.goals import Point
 from advisor.execution.workers import Workers
 from advisor.learners.batch.dynamic_programming import MODEL
+from advisor.memory import PROCESS_BYTES, memory_limit
 from advisor.policies.policy import Policy
 from advisor.tasks.survey import PROBE_SECONDS, counterexample_of, survey
 from advisor.tasks.task import Task
 from advisor.training.following import DEFAULT_STEPS, follow
 from advisor.training.stored_task import attributed, overridden, with_stored_scales
+from advisor.training.teamwork import assist
 from advisor.training.trial import Trial
 from advisor.tuning.budget import Budget, Stopwatch
 from advisor.tuning.request import Request
@@ -51,15 +54,27 @@ def train_request(workers: Workers, request: Request, *, with_curve: bool = True
     if recipe:
         design = recipe.design.changed(request.only("learner"), request.only("approximator"), request.params or {})
         recipe = replace(recipe, design=design, seed=recipe.seed if request.seed is None else request.seed)
+    if transitions is not None and (request.workers or 1) > 1:
+        raise InputError("Learning from a log uses one worker.")
     if transitions is not None:
         task, trial = train_on_log(workers, request, env_spec, transitions, recipe)
     elif env_spec:
         workers.open(env_spec)
         recipe = recipe or Recipe(_choose_design(workers, request), seed=request.seed or 0)
+        if request.workers and request.workers != recipe.most_workers:
+            recipe = replace(recipe, workers=worker_changes(request.workers))
         task, trial = _train_recipe(workers, request, env_spec, recipe, with_curve=with_curve)
     else:
         raise InputError("Name the environment to train on, with --env, or a log, with --transitions.")
     return Trained(task, trial, attributed(trial.best, env_spec) if trial.best and env_spec else trial.best, env_spec)
+
+
+def worker_count(request: Request) -> int:
+    """For `train`. The design's own, unless the request says."""
+    count = request.workers or (request.recipe.most_workers if request.recipe else 1)
+    if count * PROCESS_BYTES > memory_limit():
+        raise InputError(f"There is memory for at most {memory_limit() // PROCESS_BYTES} workers, not for {count}.")
+    return count
 
 
 def stored_task(request: Request) -> tuple[Recipe | None, EnvSpec | None]:
@@ -90,7 +105,9 @@ def _choose_design(workers: Workers, request: Request) -> Design:
         return Design(learner, approximator, params)
     if example := workers.call(request.env_spec, counterexample_of):
         return Design(learner or example.learner, approximator or example.approximator, params)
-    space = replace(request, params={name: value for name, value in params.items() if name != MODEL.name}).space
+    learners = request.learner or (parallel_learners() if (request.workers or 1) > 1 else None)
+    searched = {name: value for name, value in params.items() if name != MODEL.name}
+    space = replace(request, learner=learners, params=searched).space
     if len(pairs := space.pairs()) == 1:
         return Design(*pairs[0], params)
     budget = request.allowed if request.budget or request.steps else Budget(steps=DEFAULT_STEPS)
@@ -113,11 +130,21 @@ def _train_recipe(
             recipe = replace(recipe, planned_steps=None, stochastic=None)
     look = budget.total / 5 if budget.by_clock else max(budget.total / 5, 200)
     options = {"thorough": False, "ending_steps": None if budget.by_clock else budget.total / 4}
+    options["tries_second"] = recipe.design.params.get("n_envs", 1) > 1
     task = fitted_task(workers.call(env_spec, survey, recipe.seed, *budget.limits(look), **options), recipe, budget)
+    if recipe.most_workers > 1:
+        most_steps = task.most_steps(
+            *budget.limits(budget.total * recipe.most_workers if budget.by_clock else budget.total)
+        )
+        recipe.design.require_workers(recipe.most_workers, task.profile, most_steps)
+        if workers.count < recipe.most_workers:
+            recipe, task = replace(recipe, workers=[]), replace(task, notes=[*task.notes, *workers.notes])
     with clock.paused():
         workers.compile(env_spec, [recipe.design])
     limits = budget.limits(budget.total - clock.seconds if budget.by_clock else budget.total)
-    trial = workers.call(env_spec, follow, task, recipe, *limits, with_curve=with_curve)
+    lead = partial(follow, task=task, recipe=recipe, steps=limits[0], seconds=limits[1], with_curve=with_curve)
+    others = [partial(assist, task=task, design=recipe.design, rank=rank) for rank in range(1, recipe.most_workers)]
+    trial = workers.call_together(env_spec, [lead, *others]) if others else workers.call(env_spec, lead)
     if not trial.steps:
         raise InputError(f"A budget of {budget.total:g} s ended before the first training step. Allow more.")
     return task, trial

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from advisor.api.one_design import Trained, probe_task, train_request
+from advisor.api.one_design import Trained, probe_task, train_request, worker_count
 from advisor.checks import as_path
 from advisor.designs.design import Design
 from advisor.envs.spec import EnvSpec
@@ -53,14 +53,16 @@ def train(
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
     transitions: Any = None,
+    workers: int | None = None,
 ) -> Policy:
     """Train one design, or rebuild the policy of a `design.yaml`. Arguments override the file.
 
-    With `transitions`, a CSV, Excel or Parquet file or a DataFrame, it learns from those alone.
+    With `transitions`, a CSV, Excel or Parquet file or a DataFrame, it learns from those alone. With `workers`, a
+    deep learner or `policy-search` trains the one policy on so many cores.
     """
     request = Request(**locals())
-    with Workers(0) as workers:
-        trained = train_request(workers, request, with_curve=False)
+    with _training_workers(request) as pool:
+        trained = train_request(pool, request, with_curve=False)
     if trained.policy is None:
         raise InputError(
             f"{trained.trial.design} diverged. Try a smaller step size, or see how with advisor.run_trial."
@@ -80,11 +82,17 @@ def run_trial(
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
     transitions: Any = None,
+    workers: int | None = None,
 ) -> Trained:
     """As `train`, but with `.curve` and `.stability` beside the `.policy`. Divergence is a result here."""
     request = Request(**locals())
-    with Workers(0) as workers:
-        return train_request(workers, request)
+    with _training_workers(request) as pool:
+        return train_request(pool, request)
+
+
+def _training_workers(request: Request) -> Workers:
+    count = worker_count(request)
+    return Workers(count if count > 1 else 0)
 
 
 def evaluate(

@@ -9,7 +9,8 @@ from advisor.approximators.gradients import Gradient, ascend, differentiate_one,
 from advisor.approximators.interface import Approximator, Model, call_outputs
 from advisor.kernels import Doubles, Floats, FloatTable, Ints, Kernel, kernel
 from advisor.kernels.vectormath import copy, fill
-from advisor.nn.network import Adam, Network, adam_step, batch_network, forward, new_adam, weight_gradient
+from advisor.nn.network import Network, batch_network, forward, weight_gradient
+from advisor.nn.optimiser import Adam, adam_step, new_adam
 from advisor.parameters import Parameter, Span
 
 EPOCHS = Parameter("epochs", 1, "Passes of gradient descent in each fit", 1, 10_000, only_with="differentiable")

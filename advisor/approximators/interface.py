@@ -8,6 +8,7 @@ import numpy as np
 
 from advisor.kernels import Floats, Indices, Kernel, caller, helper
 from advisor.kernels.vectormath import dot
+from advisor.nn.layer import Passes
 from advisor.parameters import Parameter, Params
 from advisor.preprocessing.adapter import Inputs
 from metafeatures import Profile
@@ -22,6 +23,8 @@ KINDS = {
     "fitted": "is fitted to a whole batch at once",
     "averager": "gives only averages of its targets",
     "minibatch": "runs on whole minibatches",
+    "convolutional": "looks at a grid through small windows",
+    "recurrent": "remembers earlier steps",
     "compact": "has few enough weights to search directly",
 }
 
@@ -39,6 +42,7 @@ class Model(NamedTuple):
     rate: float  # about 1 / |gradient|², so that α = 1 corrects one error fully
     linear: bool  # if so, `features` (if dense) or `active` (if sparse, each with weight 1) give the outputs
     write: int = 0  # the address of a third kernel, if it is writable
+    passes: Passes = (0, 0, 0, 0, 0, 0, 0, 0)  # of a network's layers
 
 
 @caller
@@ -100,5 +104,6 @@ class Approximator:
     libraries: tuple[str, ...] = ()  # that a fit imports: they are slow to, and a saved policy does not need them
     row_numbers: Callable[[Params, int, int], int] = lambda *_: 0  # that a fit holds for each row, as `weight_count`
     grows: bool = False  # whether the sizes of its arrays depend on the data
+    stores_layout: bool = True  # in a policy's file. A network's follows from its design
     # Whether its kernels stay inside the arrays of a model from a file, given one just built, the inputs and outputs.
     is_sound: Callable[[Model, Model, int, int], bool] = has_same_layout

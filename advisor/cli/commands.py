@@ -11,7 +11,7 @@ from advisor.errors import InputError
 from advisor.interrupts import Interrupted, uninterrupted
 from advisor.watchdog import DEFAULT_TIMEOUT
 lazy from advisor.api.advising import opened_search
-lazy from advisor.api.one_design import probe_task, train_request
+lazy from advisor.api.one_design import probe_task, train_request, worker_count
 lazy from advisor.api.searching import advise, tune
 lazy from advisor.api.training import evaluate_request, score_trained
 lazy from advisor.envs import arguments
@@ -114,6 +114,7 @@ def train(
         Path | None, Option(help="Learn from this CSV, Excel or Parquet log, not by acting.")
     ] = None,
     seed: Annotated[int | None, Option(help="Seed of all randomness. Default: 0.")] = None,
+    workers: Annotated[int | None, Option(help="Cores that train the one policy together. Default: 1.")] = None,
     out: options.Out = None,
     env_kwargs: options.EnvKwargs = None,
     reset_options: options.ResetOptions = None,
@@ -125,15 +126,15 @@ def train(
 
     request = request_from(locals())
     env = env or (request.recipe.env if request.recipe else None)
-    with Workers(1 if env else 0) as workers:
+    with Workers(worker_count(request) if env else 0) as pool:
         with results_folder(out, find(env).name if env else transitions.stem if transitions else "log") as folder:
-            trained = train_request(workers, request)
+            trained = train_request(pool, request)
             task, trial, policy, env_spec = trained.task, trained.trial, trained.policy, trained.env_spec
             if policy:
                 with uninterrupted():
                     policy.save(folder / POLICY_FILE)
                     policy.recipe.save(folder / DESIGN_FILE)
-        score = score_trained(workers, env_spec, task, policy) if policy and env_spec and task else Score([])
+        score = score_trained(pool, env_spec, task, policy) if policy and env_spec and task else Score([])
     notes, path = training_notes(task, trial, score), str(folder / POLICY_FILE) if policy else None
     if as_json:
         spent = {"env_steps": trial.steps, "train_seconds": trial.train_seconds}

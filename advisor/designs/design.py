@@ -15,7 +15,7 @@ from advisor.errors import InputError, unknown
 from advisor.kernels import DoubleTable
 from advisor.learners import LEARNERS
 from advisor.learners.exploration import STRATEGIES
-from advisor.memory import memory_limit
+from advisor.memory import PROCESS_BYTES, memory_limit
 from advisor.parameters import Parameter, Params
 from advisor.preprocessing import adapter
 from advisor.preprocessing.adapter import Adapter, Inputs, Interface
@@ -99,14 +99,22 @@ class Design:
         return {"learner": self.learner, "approximator": self.approximator, "params": dict(self.params)}
 
     def build_adapter(self, interface: Interface, grid: DoubleTable | None = None) -> tuple[Adapter, Inputs]:
-        boxed, squashes = APPROXIMATORS[self.approximator].boxed, LEARNERS[self.learner].squashes
-        return adapter.build_adapter(interface, self.params, boxed, squashes, grid)
+        approximator, squashes = APPROXIMATORS[self.approximator], LEARNERS[self.learner].squashes
+        convolves = "convolutional" in approximator.kinds
+        return adapter.build_adapter(interface, self.params, approximator.boxed, squashes, grid, convolves=convolves)
 
     def compile(self) -> None:
         explores = STRATEGIES[self.params["exploration"]].kernels if "exploration" in self.params else ()
         learner, approximator = LEARNERS[self.learner], APPROXIMATORS[self.approximator]
         fits = descent_kernels(approximator) if "epochs" in self.params else approximator.fitting_kernels
-        for kernel in (*learner.kernels, *approximator.kernels, *explores, *(fits if learner.refit else ())):
+        switched_on = [kernel for name, each in self.parameters.items() if self.params[name] for kernel in each.kernels]
+        for kernel in (
+            *learner.kernels,
+            *approximator.kernels,
+            *explores,
+            *switched_on,
+            *(fits if learner.refit else ()),
+        ):
             kernel.compile()
         for library in (*learner.libraries, *approximator.libraries):
             import_module(library)
@@ -120,9 +128,33 @@ class Design:
 
     def objection(self, profile: Profile, steps: float) -> str | None:
         """Why this design cannot run on such a task for so many steps."""
-        learner, approximator, params = LEARNERS[self.learner], APPROXIMATORS[self.approximator], self.params
-        if reason := learner.objection(params, profile) or self.misfit(profile):
+        learner, approximator = LEARNERS[self.learner], APPROXIMATORS[self.approximator]
+        if reason := learner.objection(self.params, profile) or self.misfit(profile):
             return reason
+        weights, size = self._sizes(profile, steps)
+        if "gridded" not in approximator.kinds and weights > learner.most_dense_weights:
+            return f"it would solve for {weights:,} weights, and the limit is {learner.most_dense_weights:,}"
+        limit = most_trial_bytes()
+        return f"it would need {size / 1e9:,.1f} GB, and a trial may use {limit / 1e9:.1f} GB" if size > limit else None
+
+    def require_workers(self, count: int, profile: Profile, steps: float) -> None:
+        """Each has a process and the weights of its own, and a share of the stored steps."""
+        if not LEARNERS[self.learner].join:
+            able = ", ".join(parallel_learners())
+            raise InputError(f"{self.learner} cannot share its learning among {count} workers. These can: {able}.")
+        for name in self.params.keys() & {"batch_size", "population"}:
+            if count > self.params[name]:
+                raise InputError(f"{count} workers cannot share a {name} of {self.params[name]}.")
+        size, limit = (
+            count * (PROCESS_BYTES + self._sizes(profile, 0)[1]) + self._sizes(profile, steps)[1],
+            memory_limit(),
+        )
+        if size > limit:
+            raise InputError(f"{count} workers would need {size / 1e9:,.1f} GB, and there are {limit / 1e9:,.1f} GB.")
+
+    def _sizes(self, profile: Profile, steps: float) -> tuple[int, float]:
+        """The most weights, and the most bytes."""
+        learner, approximator, params = LEARNERS[self.learner], APPROXIMATORS[self.approximator], self.params
         inputs = profile.state_dimension if approximator.boxed else profile.input_count
         if params["history"] > 1:
             inputs = params["history"] * (inputs + profile.action_values + profile.continuous_actions)
@@ -135,12 +167,13 @@ class Design:
                 outputs * params["action_grid"], max(outputs, MOST_GRID_ROWS), round(2 ** min(combinations, 40))
             )
         weights = approximator.weight_count(params, inputs, outputs)
-        if "gridded" not in approximator.kinds and weights > learner.most_dense_weights:
-            return f"it would solve for {weights:,} weights, and the limit is {learner.most_dense_weights:,}"
-        row = 8 * inputs + 2 * outputs + 4 * approximator.row_numbers(params, inputs, outputs)
-        size = 4 * learner.weight_copies(params) * weights + min(steps, learner.stored_steps(params)) * row
-        limit = most_trial_bytes()
-        return f"it would need {size / 1e9:,.1f} GB, and a trial may use {limit / 1e9:.1f} GB" if size > limit else None
+        row = (
+            8 * (inputs + params.get("hidden_size", 0))
+            + 2 * outputs
+            + 4 * approximator.row_numbers(params, inputs, outputs)
+        )
+        rows = min(steps * (1 + params.get("hindsight", 0)), learner.stored_steps(params))
+        return weights, 4 * learner.weight_copies(params) * weights + rows * row
 
     def is_offered(self, profile: Profile) -> bool:
         """A history only slows learning where nothing is hidden."""
@@ -163,6 +196,10 @@ def most_trial_bytes() -> float:
 
 def approximators_of(learner: str) -> list[str]:
     return of_kind(*LEARNERS[learner].needs)
+
+
+def parallel_learners() -> list[str]:
+    return [name for name, learner in LEARNERS.items() if learner.join]
 
 
 def of_kind(*kinds: str) -> list[str]:

@@ -25,7 +25,7 @@ _MOST_BYTES = 2**24
 _WHOLE_NUMBERS = {"max_episode_steps": 1, "episode_limit": 1, "seed": 0, "steps": 1, "planned_steps": 1}
 _EXAMPLES = {"env": "CartPole-v1", "env_name": "shop.py:Shop", "transitions": "log.csv", "measured_on": "'09af'"}
 _ARGUMENTS = ("env_kwargs", "reset_options")
-_ONLY_IF_SET = ("env_name", "reset_options", "episode_cuts", "transitions")
+_ONLY_IF_SET = ("env_name", "reset_options", "episode_cuts", "workers", "transitions")
 
 
 @dataclass(frozen=True)
@@ -40,15 +40,27 @@ class Recipe:
     steps: int | None = None
     planned_steps: int | None = None  # the length over which the learner's schedules run
     episode_cuts: list[int] = field(default_factory=list)  # steps at which training had to pause in mid-episode
+    workers: list[list[int]] = field(
+        default_factory=list
+    )  # each step at which their number changes from 1, and to what
     measured_on: str | None = None  # a digest of the task to which the next two belong
     episode_limit: int | None = None
     scales: Scales | None = None
     stochastic: bool | None = None  # whether the policy acts as in training; None to find out which does better
     transitions: str | None = None  # the log that it learned from, in place of the environment
 
+    def workers_at(self, step: int) -> int:
+        return next((count for start, count in reversed(self.workers) if start <= step), 1)
+
+    @property
+    def most_workers(self) -> int:
+        return max((count for _, count in self.workers), default=1)
+
     def to_data(self, keep_dates: bool = False) -> dict[str, Any]:
         data = {name: value for name, value in vars(self).items() if value or name not in _ONLY_IF_SET}
         data |= {name: arguments.to_data(data[name], keep_dates) for name in _ARGUMENTS if name in data}
+        if self.workers == [[0, self.most_workers]]:
+            data["workers"] = self.most_workers
         data["scales"] = self.scales and self.scales.to_data()
         return data.pop("design").to_data() | data | {"format": FORMAT}
 
@@ -115,11 +127,25 @@ def recipe_from_data(data: Any) -> Recipe:
     if found == 1:  # it did not say whether the limit was the user's, or found by the probe
         data["episode_limit"] = data.get("max_episode_steps")
     data["episode_cuts"] = sorted(set(Parameter("episode_cuts", [1000], "", 1).checked(data.get("episode_cuts", []))))
+    data["workers"] = worker_changes(data.get("workers", 1))
     if "stochastic" in data:
         Parameter("stochastic", False, "").checked(data["stochastic"])
     if "scales" in data:
         data["scales"] = Scales.from_data(data["scales"])
     return Recipe(design, **data)
+
+
+def worker_changes(workers: Any) -> list[list[int]]:
+    """From a number, or from pairs of a step and the number from then on."""
+    pairs = workers if isinstance(workers, list) else [[0, workers]]
+    if not all(isinstance(pair, list) and len(pair) == 2 for pair in pairs):
+        raise InputError(
+            f"workers must be a number, or steps and numbers like [[0, 1], [5000, 4]], not {workers!r:.80}."
+        )
+    changes = sorted(
+        [whole_number("a step in workers", step, 0), whole_number("workers", count, 1)] for step, count in pairs
+    )
+    return [] if changes == [[0, 1]] else changes
 
 
 def _arguments(key: str, data: Any, is_tagged: bool) -> Arguments:

@@ -4,19 +4,20 @@ import time
 from collections.abc import Callable
 
 from advisor import watchdog
-from advisor.envs.simulator import TOTAL_STEPS, Sim
+from advisor.envs.simulator import TOTAL_STEPS
+from advisor.kernels import Ints
 from metafeatures import Allowance
 
 _CHUNK_SECONDS = 0.05
 
 
-def in_chunks(sim: Sim, advance: Callable[[int], bool], allowance: Allowance) -> int:
+def in_chunks(clock: Ints, advance: Callable[[int], bool], allowance: Allowance) -> int:
     """Call `advance(steps)` until it returns False or the allowance is spent, and return the steps taken."""
     chunk, total, goes_on = 1.0, 0, True
     while goes_on and not allowance.exhausted:
-        before, started = sim.clock[TOTAL_STEPS], time.perf_counter()
+        before, started = clock[TOTAL_STEPS], time.perf_counter()
         goes_on = advance(int(min(chunk, allowance.steps_left)))
-        taken, seconds = int(sim.clock[TOTAL_STEPS] - before), time.perf_counter() - started
+        taken, seconds = int(clock[TOTAL_STEPS] - before), time.perf_counter() - started
         allowance.spend(taken)
         total += taken
         watchdog.beat()

@@ -2,10 +2,13 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
+from gymnasium.vector import VectorWrapper
 
 from advisor.envs.actions import action_levels, action_reader, action_units, to_users_units
 from advisor.envs.blame import FAILURES, raised, users_code
@@ -47,6 +50,7 @@ class Host:
         _require_single(env)
         self.env, self._reset_options = env, reset_options
         self.seeds_every_episode = self.masked = False
+        self.info: Any = None  # of the last step
         self._seed: int | None = None
         self._sources: Sources | None = None
         self._takes_seed, self._takes_options = _takes(env, "seed"), _takes(env, "options")
@@ -94,6 +98,21 @@ class Host:
         self.sim.rng.bit_generator.state = suspended[0]
         set_random_states(self.env, suspended[1])
         return self.sim
+
+    @property
+    def reward(self) -> float:
+        """Of the last step."""
+        return float(self.sim.state[_REWARD])
+
+    @contextmanager
+    def stepping_through(self, wrapper: Callable[[Callable[[], None]], None]) -> Iterator[None]:
+        """Meanwhile a step calls `wrapper` with the function that takes it."""
+        wrapped = partial(wrapper, self._callbacks[1])
+        self.sim.state[_STEP] = id(wrapped)
+        try:
+            yield
+        finally:
+            self.sim.state[_STEP] = id(self._callbacks[1])
 
     def swap(self, env: Any) -> None:
         """Go on with a copy of the environment."""
@@ -181,6 +200,7 @@ class Host:
                     outcome[_STATUS] = TERMINATED if terminated else TRUNCATED if truncated else RUNNING
                 except ValueError:
                     raise MalformedError("terminated and truncated must each be one flag, not an array") from None
+                self.info = info
                 if observation is not None or not terminated:  # nothing reads a terminal observation
                     write(observation)
                 if (self.masked or (info and maskable)) and not terminated:
@@ -218,7 +238,8 @@ class Host:
 def layers(env: Any) -> list[Any]:
     """The wrappers from the outside in, then the environment."""
     inner = getattr(env, "__dict__", {}).get("env")
-    return [env, *layers(inner)] if hasattr(inner, "step") and hasattr(type(env), "class_name") else [env]
+    is_wrapper = hasattr(type(env), "class_name") or isinstance(env, VectorWrapper)
+    return [env, *layers(inner)] if is_wrapper and hasattr(inner, "step") else [env]
 
 
 def _require_single(env: Any) -> None:
@@ -230,8 +251,8 @@ def _require_single(env: Any) -> None:
             )
         if hasattr(env, "num_envs") and (hasattr(env, "single_action_space") or hasattr(env, "step_async")):
             raise InputError(
-                "This is a vectorised environment, which is not supported. "
-                "Pass a single environment or its factory: the advisor runs its own copies in parallel."
+                "This is a vectorised environment, but not a gymnasium.vector.VectorEnv. Pass one of those, or a "
+                "single environment or its factory: the advisor makes its own copies."
             )
         _require_attributes(env, "reset", "step")
 

@@ -36,7 +36,7 @@ def _normalises(layer: Any) -> str | None:
 
 
 def _transforms(layer: Any) -> str | None:
-    bases = {base.__name__ for base in type(layer).__mro__}
+    bases = {base.__name__.removeprefix("Vector") for base in type(layer).__mro__}
     if "RewardWrapper" in bases:
         return "reward"
     if "ObservationWrapper" not in bases:

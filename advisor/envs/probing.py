@@ -16,6 +16,7 @@ from advisor.envs.host import Host, layers
 from advisor.envs.randomness import reseed
 from advisor.envs.simulator import STEP, TERMINATED, TRUNCATED, reset_once, step_once
 from advisor.envs.spaces import Space
+from advisor.envs.structure import goal_coordinates, grid_coordinates, method_of
 from advisor.kernels import Bools, Doubles, Ints
 
 _MOST_LEVELS = 1024  # an integer Box with a wider range is read as continuous
@@ -38,6 +39,8 @@ class HostProbe:
         self._loads, self.cheap_to_copy = False, True
         self.observation_levels, self.categorical = observation_levels(host.observations), host.observations.categorical
         self.action_levels = action_levels(host.actions)
+        goals = goal_coordinates(host.observations) if method_of(layers(host.env), "compute_reward") else None
+        self.grid_inputs, self.goal_inputs = grid_coordinates(host.observations).size, goals[0].size if goals else 0
 
     def reset(self, seed: int) -> Doubles:
         watchdog.beat()

@@ -106,10 +106,10 @@ def score(
 
     sums, counts = np.zeros((len(episodes), 3)), np.zeros(3, np.int64)
     trail = np.zeros((_NOTED_STEPS if real and len(sim.observation) == 2 else 0, 4))
-    steps = in_chunks(sim, advance, allowance.share(starting))
+    steps = in_chunks(sim.clock, advance, allowance.share(starting))
     is_under_way = sim.clock[STATUS] == RUNNING or not counts[FINISHED]
     sums = sums[: counts[FINISHED] + is_under_way]
-    steps += in_chunks(sim, advance, allowance)
+    steps += in_chunks(sim.clock, advance, allowance)
     returns, discounted, _ = sums[: counts[FINISHED]].T
     to_come = _returns_to_come(trail[: counts[NOTED]], returns)
     return Score(returns.tolist(), int(counts[CAPPED]), steps, discounted.tolist(), to_come)

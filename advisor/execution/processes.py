@@ -59,14 +59,25 @@ class Processes(Executor):
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
         return self._submit(function, arguments, None)
 
+    def submit_once(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        return self._submit(function, arguments, None, attempts=1)
+
+    def new_folder(self) -> Path:
+        """It lasts as long as the processes."""
+        return Path(tempfile.mkdtemp(dir=self._scratch.name))
+
     def submit_to_each(self, function: Callable[..., Any], *arguments: Any) -> list[Future[Any]]:
         """The jobs start once each holds a process, so that no process takes two of them."""
         return [self._submit(function, arguments, self._all_held) for _ in range(self.count)]
 
     def _submit(
-        self, function: Callable[..., Any], arguments: tuple[Any, ...], barrier: threading.Barrier | None
+        self,
+        function: Callable[..., Any],
+        arguments: tuple[Any, ...],
+        barrier: threading.Barrier | None,
+        attempts: int = _ATTEMPTS,
     ) -> Future[Any]:
-        future = self._threads.submit(self._attempt, function, arguments, barrier)
+        future = self._threads.submit(self._attempt, function, arguments, barrier, attempts)
         self._running.add(future)
         future.add_done_callback(self._running.discard)
         return future
@@ -89,9 +100,9 @@ class Processes(Executor):
         self._scratch.cleanup()
 
     def _attempt(
-        self, function: Callable[..., Any], arguments: tuple[Any, ...], barrier: threading.Barrier | None
+        self, function: Callable[..., Any], arguments: tuple[Any, ...], barrier: threading.Barrier | None, attempts: int
     ) -> Any:
-        slot, attempts = self._idle.get(), 0
+        slot = self._idle.get()
         try:
             if barrier:
                 barrier.wait()
@@ -100,11 +111,11 @@ class Processes(Executor):
                     slot.started.result()
                     return slot.run(function, arguments)
                 except BrokenProcessPool as error:
-                    death, attempts = self._judged(slot.death(error)), attempts + 1
+                    death, attempts = self._judged(slot.death(error)), attempts - 1
                 if self._closing:
                     raise DeathError(death)
                 slot.start()
-                if death.is_hopeless or attempts == _ATTEMPTS:
+                if death.is_hopeless or not attempts:
                     raise DeathError(death)
                 self._deaths.append(death)
         finally:

@@ -1,7 +1,7 @@
 """Where jobs run. Processes keep a crash or a hang of the environment from taking the run with it."""
 
 import threading
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, Self
@@ -10,13 +10,14 @@ from loky import cpu_count
 
 from advisor.errors import BrokenEnvironmentError, InputError
 from advisor.execution.processes import Death, DeathError, Processes
-from advisor.memory import memory_limit
+from advisor.memory import PROCESS_BYTES, memory_limit
 from advisor.watchdog import hang_message, job_stack
 lazy from advisor.designs.design import Design
 lazy from advisor.envs.blame import is_users
 lazy from advisor.envs.spec import EnvSpec
 lazy from advisor.execution.cluster import Cluster
 lazy from advisor.execution.shipping import CannotShipError, Shipment
+lazy from advisor.execution.teams import TeamFolder
 lazy from advisor.execution.worker import (
     Job,
     JobRunner,
@@ -30,8 +31,6 @@ lazy from advisor.execution.worker import (
 )
 lazy from advisor.learners import LEARNERS
 
-_PROCESS_BYTES = 500 * 2**20
-
 
 class CrashError(BrokenEnvironmentError):
     """One job ended its process each time that it was tried. Others may still do well."""
@@ -41,7 +40,7 @@ def start_workers(wanted: int | None, scheduler: str | None = None) -> Workers:
     """By default one for each core here, up to 8 and as the memory allows, or all that a cluster has."""
     if scheduler is not None:
         return Workers(wanted, Cluster(scheduler))
-    return Workers(wanted or max(1, min(cpu_count(), 8, memory_limit() // _PROCESS_BYTES - 1)))
+    return Workers(wanted or max(1, min(cpu_count(), 8, memory_limit() // PROCESS_BYTES - 1)))
 
 
 class Workers:
@@ -131,6 +130,23 @@ class Workers:
 
     def call(self, env_spec: EnvSpec, job: Job, *arguments: Any, **options: Any) -> Any:
         return self.result(self.submit(env_spec, job, *arguments, **options))
+
+    def call_together(self, env_spec: EnvSpec, jobs: list[Job]) -> Any:
+        """A job for each worker, which is given the `folder` that they share. Return the first one's result.
+
+        When one of them ends, all do. None is tried again, since it could not catch up with the others.
+        """
+        assert isinstance(self._executor, Processes)
+        self._timeout, path = env_spec.step_timeout, self._executor.new_folder()
+        folder, shipment = TeamFolder(path), self._ship(env_spec)
+        futures = [self._executor.submit_once(run_in_worker, shipment, partial(job, folder=path), ()) for job in jobs]
+        try:
+            ended = wait(futures, return_when=FIRST_COMPLETED).done
+        finally:
+            folder.stop()
+        for future in (*ended, *futures):
+            self.result(future)
+        return futures[0].result()
 
     def submit(self, env_spec: EnvSpec, job: Job, *arguments: Any, **options: Any) -> Future[Any]:
         self._timeout, job = env_spec.step_timeout, partial(job, **options)

@@ -42,25 +42,28 @@ _sgemv = _routine("sgemv", _FLAG, _SIZE, _SIZE, *_OPERANDS)
 
 @helper
 def matmul(
-    a: Floats, b: Floats, c: Floats, rows: int, inner: int, columns: int, a_turned: bool, b_turned: bool
+    a: Floats, b: Floats, c: Floats, rows: int, inner: int, columns: int, a_turned: bool, b_turned: bool, adds: bool
 ) -> None:
-    """c = a·b, rows × columns. A turned operand is stored as its transpose.
+    """c = a·b, or c += a·b, rows × columns. A turned operand is stored as its transpose.
 
     With a side of one or two, `sgemm` would spend more on repacking its operands than on arithmetic.
     """
+    beta = 1.0 if adds else 0.0
     if rows == 1:
-        _matvec(b, not b_turned, columns, inner, a, 1, c, 1)
+        _matvec(b, not b_turned, columns, inner, a, 1, beta, c, 1)
     elif columns <= 2:
         for column in range(columns):
             first, stride = (column * inner, 1) if b_turned else (column, columns)
-            _matvec(a, a_turned, rows, inner, b[first:], stride, c[column:], columns)
+            _matvec(a, a_turned, rows, inner, b[first:], stride, beta, c[column:], columns)
     else:
         a_flag, a_stride = (_TURNED, rows) if a_turned else (_PLAIN, inner)
         b_flag, b_stride = (_TURNED, inner) if b_turned else (_PLAIN, columns)
-        _sgemm(b_flag, a_flag, columns, rows, inner, 1.0, b, b_stride, a, a_stride, 0.0, c, columns)  # cᵀ = bᵀ·aᵀ
+        _sgemm(b_flag, a_flag, columns, rows, inner, 1.0, b, b_stride, a, a_stride, beta, c, columns)  # cᵀ = bᵀ·aᵀ
 
 
 @helper
-def _matvec(a: Floats, turned: bool, rows: int, inner: int, x: Floats, x_stride: int, y: Floats, y_stride: int) -> None:
+def _matvec(
+    a: Floats, turned: bool, rows: int, inner: int, x: Floats, x_stride: int, beta: float, y: Floats, y_stride: int
+) -> None:
     flag, fast, slow = (_PLAIN, rows, inner) if turned else (_TURNED, inner, rows)
-    _sgemv(flag, fast, slow, 1.0, a, fast, x, x_stride, 0.0, y, y_stride)
+    _sgemv(flag, fast, slow, 1.0, a, fast, x, x_stride, beta, y, y_stride)

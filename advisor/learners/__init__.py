@@ -6,6 +6,7 @@ from advisor.learners.batch.grow_support import GROW_SUPPORT
 from advisor.learners.batch.lspi import LSPI
 from advisor.learners.deep.dqn import DQN
 from advisor.learners.deep.ppo import PPO
+from advisor.learners.deep.pqn import PQN
 from advisor.learners.deep.sac import SAC
 from advisor.learners.incremental.actor_critic import ACTOR_CRITIC
 from advisor.learners.incremental.dyna import DYNA_Q
@@ -20,5 +21,5 @@ _OF_VALUES = (SARSA, EXPECTED_SARSA, Q_LEARNING, MONTE_CARLO, OFF_POLICY_MONTE_C
 _OF_POLICIES = (REINFORCE, ACTOR_CRITIC, VAPS)
 _FROM_MEMORY = (LSPI, FITTED_Q, GROW_SUPPORT, DYNA_Q, VALUE_ITERATION, POLICY_ITERATION)
 LEARNERS = {
-    learner.name: learner for learner in (*_OF_VALUES, *_OF_POLICIES, *_FROM_MEMORY, PPO, DQN, SAC, POLICY_SEARCH)
+    learner.name: learner for learner in (*_OF_VALUES, *_OF_POLICIES, *_FROM_MEMORY, PPO, DQN, PQN, SAC, POLICY_SEARCH)
 }

@@ -1,6 +1,7 @@
 """Stochastic policies: a masked softmax for each choice, and a Gaussian for each number.
 
-The outputs are the heads' logits and means in order, then the logarithm of each Gaussian's deviation.
+The outputs are the heads' logits and means in order, then the logarithm of each Gaussian's deviation. A
+shared network's value comes last.
 """
 
 import math
@@ -22,8 +23,11 @@ ORDERED_ACTIONS = Parameter(
 )
 
 
-def output_count(decoder: Decoder) -> int:
-    return len(decoder.allowed) + int((decoder.heads == 0).sum())
+SHARED_NETWORK = Parameter("shared_network", False, "One network gives both the policy and the value")
+
+
+def output_count(decoder: Decoder, params: Params) -> int:
+    return len(decoder.allowed) + int((decoder.heads == 0).sum()) + params.get(SHARED_NETWORK.name, 0)
 
 
 @helper

@@ -5,16 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from advisor.envs.simulator import RUNNING, TERMINATED
-from advisor.kernels import Bools, BoolTable, Floats, FloatTable, Ints, Rng, helper, kernel
+from advisor.kernels import Bools, BoolTable, Floats, FloatTable, Ints, helper
 from advisor.kernels.vectormath import copy
 from advisor.learners.interface import LearnerConfig
 from advisor.parameters import Parameter, Span
 from advisor.preprocessing.adapter import Adapter
 
 BUFFER_SIZE = Parameter("buffer_size", 1_000_000, "The most transitions kept for replay", 1, 1e9)
-LEARNING_STARTS = Parameter("learning_starts", 100, "Decisions made at random before learning begins")
 N_STEPS = Parameter("n_steps", 1, "Rewards summed before bootstrapping", 1, 1000, (1, 3, 5))
-GRADIENT_STEPS = Parameter("gradient_steps", 1, "Updates each time; -1 for as many as train_freq", -1, 1e5)
 
 
 def learning_rate(default: float) -> Parameter:
@@ -46,22 +44,12 @@ class Experience(NamedTuple):
     added: Ints  # one entry: how many ever were
     last_inputs: Floats
     last_allowed: Bools
+    is_steady: bool  # whether it keeps inputs as they would be if no scale were running
 
 
-class Batch(NamedTuple):
-    """Replayed transitions. Inputs are flat, and each row leaves room after it for the decision."""
-
-    inputs: Floats
-    next_inputs: Floats
-    returns: Floats
-    discounts: Floats  # of the value of the next inputs
-    first_rows: Ints
-    last_rows: Ints
-
-
-def new_experience(config: LearnerConfig, capacity: int) -> Experience:
+def new_experience(config: LearnerConfig, capacity: int, *, is_steady: bool = False) -> Experience:
     inputs, flags = (
-        np.zeros(len(config.inputs.levels), np.float32),
+        np.zeros(len(config.inputs.levels) + config.inputs.state_size, np.float32),
         np.zeros(len(config.decoder.allowed) * config.decoder.masked, bool),
     )
     examples: tuple[Any, ...] = (
@@ -75,12 +63,7 @@ def new_experience(config: LearnerConfig, capacity: int) -> Experience:
         np.False_,
     )
     rows = Transitions(*(np.zeros((0, *example.shape), example.dtype) for example in examples))
-    return Experience(rows, capacity, np.zeros(1, np.int64), inputs, flags)
-
-
-def new_batch(size: int, width: int) -> Batch:
-    inputs, numbers, rows = np.zeros(size * width, np.float32), np.zeros(size, np.float32), np.zeros(size, np.int64)
-    return Batch(inputs, inputs.copy(), numbers, numbers.copy(), rows, rows.copy())
+    return Experience(rows, capacity, np.zeros(1, np.int64), inputs, flags, is_steady)
 
 
 def reserve(agent: Any, steps: int) -> Any:
@@ -95,6 +78,22 @@ def reserve(agent: Any, steps: int) -> Any:
     for old, new in zip(experience.rows, rows, strict=True):
         new[:size] = old
     return agent._replace(experience=experience._replace(rows=rows))
+
+
+def newest(experience: Experience, capacity: int) -> Experience:
+    """With another capacity, and as many of its latest transitions as fit."""
+    added = int(experience.added[0])
+    kept = np.arange(added - min(added, experience.capacity, capacity), added) % experience.capacity
+    rows = Transitions._make(array[kept] for array in experience.rows)
+    return experience._replace(rows=rows, capacity=capacity, added=np.array([len(kept)]))
+
+
+def append(experience: Experience, rows: Transitions) -> None:
+    """There must be room for them."""
+    places = (experience.added[0] + np.arange(len(rows.rewards))) % experience.capacity
+    for stored, new in zip(experience.rows, rows, strict=True):
+        stored[places] = new
+    experience.added[0] += len(places)
 
 
 def emptied(experience: Experience) -> Experience:
@@ -112,7 +111,7 @@ def begin_episode(agent: Any) -> None:
 
 @helper
 def note_state(experience: Experience, adapter: Adapter) -> None:
-    copy(adapter.inputs, experience.last_inputs)
+    copy(adapter.steady if experience.is_steady else adapter.inputs, experience.last_inputs)
     copy(adapter.decoder.allowed[: len(experience.last_allowed)], experience.last_allowed)
 
 
@@ -123,36 +122,8 @@ def store(experience: Experience, adapter: Adapter, reward: float, status: int) 
     copy(experience.last_inputs, rows.inputs[row])
     copy(experience.last_allowed, rows.allowed[row])
     copy(adapter.decoder.decision, rows.decisions[row])
-    copy(adapter.inputs, rows.next_inputs[row])
+    copy(adapter.steady if experience.is_steady else adapter.inputs, rows.next_inputs[row])
     copy(adapter.decoder.allowed[: len(experience.last_allowed)], rows.next_allowed[row])
     rows.rewards[row], rows.terminal[row], rows.continues[row] = reward, status == TERMINATED, status == RUNNING
     experience.added[0] += 1
     return experience.added[0]
-
-
-@helper
-def updates_due(stored: int, learning_starts: int, train_freq: int, gradient_steps: int) -> int:
-    if stored <= learning_starts or stored % train_freq:
-        return 0
-    return train_freq if gradient_steps < 0 else gradient_steps
-
-
-@kernel
-def replay(experience: Experience, batch: Batch, gamma: float, n_steps: int, rng: Rng) -> None:
-    """Draw uniformly. A sum of rewards stops early at its episode's end, and at the newest transition."""
-    rows, capacity, width = experience.rows, experience.capacity, len(batch.inputs) // len(batch.returns)
-    newest, stored = (experience.added[0] - 1) % capacity, min(experience.added[0], capacity)
-    for i in range(len(batch.returns)):
-        batch.first_rows[i] = int(rng.random() * stored)
-    for i in range(len(batch.returns)):  # apart from the draws, so that the reads' cache misses overlap
-        first = last = batch.first_rows[i]
-        total, discount = np.float64(rows.rewards[first]), gamma
-        for _ in range(n_steps - 1):
-            if last == newest or not rows.continues[last]:
-                break
-            last = (last + 1) % capacity
-            total += discount * rows.rewards[last]
-            discount *= gamma
-        copy(rows.inputs[first], batch.inputs[i * width :])
-        copy(rows.next_inputs[last], batch.next_inputs[i * width :])
-        batch.returns[i], batch.discounts[i], batch.last_rows[i] = total, 0.0 if rows.terminal[last] else discount, last

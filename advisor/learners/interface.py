@@ -9,6 +9,7 @@ import numpy as np
 
 from advisor.approximators.interface import Approximator, Model
 from advisor.kernels import Doubles, Kernel
+from advisor.learners.team import Team
 from advisor.parameters import Parameter, Params
 from advisor.preprocessing.adapter import Inputs
 from advisor.preprocessing.decisions import Decoder
@@ -31,6 +32,7 @@ class LearnerConfig:
     planned_steps: int  # the length over which schedules run
     limit: int  # on the steps of an episode
     behaviour: Doubles | None = None  # a counterexample's probability of each action, in place of exploration
+    step_seconds: float | None = None  # of the environment; None unless the budget is one of time
 
     def model(self, outputs: int) -> Model:
         return self.approximator.build(self.params, self.inputs, outputs, self.rng)
@@ -90,3 +92,5 @@ class Learner:
     refit: Callable[[Batch], Iterator[Progress]] | None = None  # of a batch learner, whose kernel only collects
     libraries: tuple[str, ...] = ()  # as an approximator's
     most_dense_weights: float = math.inf
+    join: Callable[[Agent, Params, Team], Agent] | None = None  # if several workers can train it: as one of them
+    measured_params: Callable[[Agent, Params], Params] = lambda _agent, _params: {}  # that a clock has decided

@@ -9,7 +9,8 @@ from advisor.kernels.vectormath import copy
 from advisor.preprocessing.adapter import Adapter, decode_action, encode_observation, holds_action
 from advisor.preprocessing.scaling import earn, largest_reward, scaled_reward, track_moments
 
-DIVERGED = -1
+DIVERGED, YIELDS = -1, -2
+_UNDECIDED = -1  # in place of the steps for which an action has been held
 _WORK_PER_CALL = 2_000_000_000  # multiply-adds: some tens of milliseconds
 
 
@@ -26,11 +27,17 @@ def rollout(
     """Take up to `steps` steps, fewer if learning takes long. Return False on divergence.
 
     `begin` starts an episode, even if the last one was cut. `learn` takes a decision's reward and status, and returns
-    the multiply-adds of any heavy update, or DIVERGED. `decide` writes the next decision. All state is in the
-    arguments, so the steps may be split over calls in any way.
+    the multiply-adds of any heavy update, DIVERGED, or YIELDS to leave the next decision to a later call. `decide`
+    writes that decision. All state is in the arguments, so the steps may be split over calls in any way.
     """
-    work = 0
-    while steps > 0 and work < _WORK_PER_CALL:
+    work, decides = 0, adapter.held[0] == _UNDECIDED and sim.clock[STATUS] == RUNNING
+    while True:
+        if decides:
+            decide(agent, adapter)
+            decode_action(adapter, sim.mask)
+            decides = False
+        if steps == 0 or work >= _WORK_PER_CALL:
+            break
         first = sim.clock[STATUS] != RUNNING
         if first and sim.clock[PAUSES]:
             break
@@ -52,10 +59,11 @@ def rollout(
             done = learn(agent, adapter, scaled_reward(adapter.rewards), status)
             if done == DIVERGED:
                 return False
+            if done == YIELDS:
+                adapter.held[0] = _UNDECIDED
+                break
             work += done
-        if status == RUNNING:
-            decide(agent, adapter)
-            decode_action(adapter, sim.mask)
+        decides = status == RUNNING
     return True
 
 

@@ -1,174 +1,157 @@
-"""A multilayer perceptron on batches: forward, backward and Adam, in float32 on BLAS.
+"""A network on batches: the passes forward and backward through its layers. Its weights are one flat vector."""
 
-Weights are one flat vector: for each layer a matrix of inputs × outputs, then its bias. Batches are flat, row by row.
-"""
-
-import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
 
-from advisor.kernels import Bools, Floats, Indices, Ints, helper, kernel
-from advisor.kernels.blas import matmul
-from advisor.kernels.vectormath import add_scaled, copy, dot, tanh
+from advisor.kernels import Bools, Floats, Indices, helper, kernel
+from advisor.kernels.memory import aligned_zeros
+from advisor.kernels.vectormath import copy, tanh
+from advisor.nn import convolution, dense, norm, recurrent
+from advisor.nn import layout as at
+from advisor.nn.layer import Layer, Passes, call_backward, call_forward
 
-ACTIVATIONS = ("relu", "tanh")
-_RELU = ACTIVATIONS.index("relu")
+LAYER_KERNELS: list[tuple[Any, Any]] = [(kind.forward, kind.backward) for kind in (dense, norm, convolution, recurrent)]
 
 
 class Network(NamedTuple):
-    layout: Indices  # each layer's width, inputs first, then the activation
+    passes: Passes
+    layout: Indices
     weights: Floats
-    hidden: Floats  # activations, layer after layer
-    deltas: Floats  # the gradient before each of those activations
+    hidden: Floats  # each layer's outputs, then what it keeps
+    deltas: Floats  # two halves, which the layers write in turn
+    scratch: Floats
+    states: Floats  # these two as in a Layer
+    continues: Floats
     outputs: Floats
     output_gradient: Floats
     gradient: Floats
 
 
-class Adam(NamedTuple):
-    learning_rate: float
-    epsilon: float
-    mean: Floats
-    square: Floats
-    steps: Ints
+def passes_of(layout: Indices) -> Any:
+    """A kind of layer is compiled only when a network has one."""
+    used = at.fields_of(layout)[:, at.KIND]
+    return tuple(each.address() if kind in used else 0 for kind, pair in enumerate(LAYER_KERNELS) for each in pair)
 
 
 def batch_network(layout: Indices, weights: Floats, rows: int) -> Network:
     """Buffers for batches of up to so many rows, around weights that may be shared."""
-    hidden, outputs = rows * int(layout[1:-2].sum()), rows * int(layout[-2])
-    return Network(layout, weights, *(np.zeros(size, f32) for size in (hidden, hidden, outputs, outputs, len(weights))))
-
-
-def new_adam(size: int, learning_rate: float, epsilon: float = 1e-8) -> Adam:
-    return Adam(learning_rate, epsilon, np.zeros(size, f32), np.zeros(size, f32), np.zeros(1, np.int64))
-
-
-def layers_of(layout: Indices, weights: Floats) -> list[np.ndarray]:
-    """Views: each layer's matrix, with its bias as the last row."""
-    shapes = [(int(inputs) + 1, int(outputs)) for inputs, outputs in itertools.pairwise(layout[:-1])]
-    pieces = np.split(weights, np.cumsum([rows * columns for rows, columns in shapes])[:-1])
-    return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
+    hidden, widest, state, outputs = (rows * int(layout[size]) for size in (at.HIDDEN, at.WIDEST, at.STATE, at.OUTPUTS))
+    sizes = hidden, 2 * widest, max(state, layout[at.SCRATCH]), state, rows, outputs, outputs, len(weights)
+    return Network(passes_of(layout), layout, weights, *map(aligned_zeros, sizes))
 
 
 @helper
-def width_of(layout: Indices, layer: int) -> Any:
-    return np.int64(layout[layer])  # Numba makes floats of sums of signed and unsigned integers
+def size_of(layout: Indices, entry: int) -> Any:
+    return np.int64(layout[entry])  # Numba makes floats of sums of signed and unsigned integers
 
 
-@kernel
+@helper
 def forward(network: Network, inputs: Floats, rows: int) -> None:
-    layout, last = network.layout, len(network.layout) - 3
-    weights, hidden, below = network.weights, network.hidden, inputs
-    for layer in range(last + 1):
-        fan_in, width = width_of(layout, layer), width_of(layout, layer + 1)
-        above = (network.outputs if layer == last else hidden)[: rows * width]
-        matmul(below, weights, above, rows, fan_in, width, a_turned=False, b_turned=False)
-        bias = weights[fan_in * width : (fan_in + 1) * width]
-        for row in range(rows):
-            add_scaled(above[row * width :], 1, bias)
-        if layer < last:
-            _activate(above, layout[-1])
-        weights, hidden, below = weights[(fan_in + 1) * width :], hidden[rows * width :], above
+    forward_in_time(network, inputs, rows, 1)
+
+
+@helper
+def weight_gradient(network: Network, inputs: Floats, rows: int) -> None:
+    backward_in_time(network, inputs, rows, 1, network.gradient[:0])
 
 
 @kernel
-def backward(network: Network, inputs: Floats, rows: int, input_gradient: Floats) -> None:
-    """After `forward`, from `output_gradient`: the inputs' gradient if there is room for it, else the weights'."""
-    layout, weights_end, hidden_end = network.layout, len(network.weights), 0
-    for layer in range(1, len(layout) - 2):
-        hidden_end += rows * width_of(layout, layer)
-    delta = network.output_gradient
-    for layer in range(len(layout) - 3, -1, -1):
-        fan_in, width = width_of(layout, layer), width_of(layout, layer + 1)
-        weights_start, hidden_start = weights_end - (fan_in + 1) * width, hidden_end - rows * fan_in
-        below = network.hidden[hidden_start:hidden_end] if layer else inputs
-        if not len(input_gradient):
-            matmul(below, delta, network.gradient[weights_start:], fan_in, rows, width, a_turned=True, b_turned=False)
-            bias = network.gradient[weights_end - width : weights_end]
-            copy(delta[:width], bias)
-            for row in range(1, rows):
-                add_scaled(bias, 1, delta[row * width : (row + 1) * width])
-        if layer or len(input_gradient):
-            next_delta = network.deltas[hidden_start:hidden_end] if layer else input_gradient
-            matmul(
-                delta, network.weights[weights_start:], next_delta, rows, width, fan_in, a_turned=False, b_turned=True
-            )
-            if layer:
-                _scale_by_slope(next_delta, below, layout[-1])
-            delta = next_delta
-        weights_end, hidden_end = weights_start, hidden_start
+def forward_in_time(network: Network, inputs: Floats, rows: int, sequence_length: int) -> None:
+    for index in range(size_of(network.layout, at.LAYERS)):
+        layer, fields = _layer(network, inputs, rows, sequence_length, index)
+        call_forward(network.passes[2 * size_of(fields, at.KIND)], layer)
+        _activate(layer.above, fields[at.ACTIVATION])
+
+
+@kernel
+def backward_in_time(network: Network, inputs: Floats, rows: int, sequence_length: int, input_gradient: Floats) -> None:
+    """After a forward pass, from `output_gradient`: the inputs' gradient if there is room for it, else the weights'."""
+    delta, half = network.output_gradient, len(network.deltas) // 2
+    for index in range(size_of(network.layout, at.LAYERS) - 1, -1, -1):
+        layer, fields = _layer(network, inputs, rows, sequence_length, index)
+        gradient = network.gradient[fields[at.FIRST_WEIGHT] :][: 0 if len(input_gradient) else len(layer.weights)]
+        below = network.deltas[index % 2 * half :] if index else input_gradient
+        _scale_by_slope(delta, layer.above, fields[at.ACTIVATION])
+        call_backward(network.passes[2 * size_of(fields, at.KIND) + 1], layer, delta, gradient, below)
+        delta = below
 
 
 @kernel
 def keep_rows(network: Network, rows: int, kept: Bools) -> int:
-    """After `forward`, close up the hidden activations so that `backward` runs on these rows alone. Count them."""
+    """After `forward`, close up the hidden values so that a backward pass runs on these rows alone. Count them."""
     source = target = count = 0
-    for layer in range(1, len(network.layout) - 2):
-        width = width_of(network.layout, layer)
-        for row in range(rows):
-            if kept[row]:
-                copy(network.hidden[source : source + width], network.hidden[target:])
-                target += width
-            source += width
+    for index in range(size_of(network.layout, at.LAYERS) - 1):
+        for entry in (at.WIDTH, at.KEPT):
+            width = size_of(network.layout, _start(index) + entry)
+            for row in range(rows if width else 0):
+                if kept[row]:
+                    copy(network.hidden[source : source + width], network.hidden[target:])
+                    target += width
+                source += width
     for row in range(rows):
         count += kept[row]
     return count
 
 
 @helper
-def weight_gradient(network: Network, inputs: Floats, rows: int) -> None:
-    backward(network, inputs, rows, network.gradient[:0])
+def copy_state(network: Network, state: Floats) -> None:
+    """The recurrent layer's, after a forward pass of one row."""
+    for index in range(size_of(network.layout, at.LAYERS)):
+        fields = network.layout[_start(index) :]
+        if fields[at.KIND] == at.RECURRENT:
+            copy(network.hidden[fields[at.FIRST_HIDDEN] :][: len(state)], state)
+
+
+@helper
+def last_fan_in(layout: Indices) -> Any:
+    return size_of(layout, _start(size_of(layout, at.LAYERS) - 1) + at.FAN_IN)
+
+
+@helper
+def _start(index: int) -> int:
+    """Of a layer's fields in the layout."""
+    return at.HEADER + index * at.FIELDS
+
+
+@helper
+def _layer(network: Network, inputs: Floats, rows: int, sequence_length: int, index: int) -> tuple[Layer, Indices]:
+    layout, hidden, fields = network.layout, network.hidden, network.layout[_start(index) :]
+    width, own = size_of(fields, at.WIDTH), hidden[rows * size_of(fields, at.FIRST_HIDDEN) :]
+    layer = Layer(
+        rows,
+        sequence_length,
+        size_of(fields, at.FAN_IN),
+        width,
+        size_of(fields, at.COLUMNS),
+        network.weights[fields[at.FIRST_WEIGHT] :][: fields[at.WEIGHTS]],
+        hidden[rows * size_of(layout, _start(index - 1) + at.FIRST_HIDDEN) :] if index else inputs,
+        (network.outputs if index + 1 == layout[at.LAYERS] else own)[: rows * width],
+        own[rows * width :],
+        network.scratch,
+        layout[fields[at.FIRST_ENTRY] :][: fields[at.ENTRIES]],
+        network.states,
+        network.continues,
+    )
+    return layer, fields
 
 
 @helper
 def _activate(values: Floats, activation: int) -> None:
-    if activation == _RELU:
+    if activation == at.RELU:
         for i in range(len(values)):
             values[i] = f32(0) if values[i] < 0 else values[i]
-    else:
+    elif activation == at.TANH:
         for i in range(len(values)):
             values[i] = tanh(values[i])
 
 
 @helper
 def _scale_by_slope(delta: Floats, activations: Floats, activation: int) -> None:
-    if activation == _RELU:
-        for i in range(len(delta)):
+    if activation == at.RELU:
+        for i in range(len(activations)):
             delta[i] *= f32(activations[i] > 0)
-    else:
-        for i in range(len(delta)):
+    elif activation == at.TANH:
+        for i in range(len(activations)):
             delta[i] *= f32(1) - activations[i] * activations[i]
-
-
-@helper
-def squared_norm(network: Network) -> float:
-    return float(dot(network.gradient, network.gradient))
-
-
-@helper
-def clipping(squared: float, largest_norm: float) -> float:
-    return min(1.0, largest_norm / (np.sqrt(squared) + 1e-6))
-
-
-@kernel
-def adam_step(adam: Adam, weights: Floats, gradient: Floats, scale: float) -> None:
-    """Descend `scale` × `gradient` (Kingma and Ba 2015), with PyTorch's constants and its place for epsilon."""
-    adam.steps[0] += 1
-    correction = np.sqrt(1 - 0.999 ** float(adam.steps[0]))
-    rate = f32(adam.learning_rate * correction / (1 - 0.9 ** float(adam.steps[0])))
-    epsilon, means, squares = f32(adam.epsilon * correction), adam.mean, adam.square
-    for i in range(len(weights)):
-        slope = f32(scale) * gradient[i]
-        # The tiny terms keep a dead unit's moments from decaying into denormal numbers, which are slow.
-        means[i] = f32(0.9) * means[i] + (f32(0.1) * slope + f32(1e-30))
-        squares[i] = f32(0.999) * squares[i] + (f32(0.001) * slope * slope + f32(1e-30))
-        weights[i] -= rate * means[i] / (np.sqrt(squares[i]) + epsilon)
-
-
-@helper
-def follow(target: Floats, source: Floats, tau: float) -> None:
-    """Polyak averaging."""
-    for i in range(len(target)):
-        target[i] += f32(tau) * (source[i] - target[i])

@@ -64,7 +64,7 @@ def blank_actor(design: Design, interface: Interface, grid: DoubleTable, most_we
     """Of the right shape, and untrained."""
     approximator, (adapter, inputs) = APPROXIMATORS[design.approximator], design.build_adapter(interface, grid)
     samples = LEARNERS[design.learner].randomness(design.params)[1] > 0
-    outputs = output_count(adapter.decoder) if samples else len(adapter.decoder.allowed)
+    outputs = output_count(adapter.decoder, design.params) if samples else len(adapter.decoder.allowed)
     # With boxed inputs an approximator limits its own size.
     if not approximator.boxed and approximator.weight_count(design.params, len(inputs.levels), outputs) > most_weights:
         raise ValueError("the approximator is larger than it may be")

@@ -12,6 +12,7 @@ from advisor.approximators.interface import Approximator
 from advisor.designs.recipe import recipe_from_data
 from advisor.envs.actions import action_levels
 from advisor.envs.spaces import Space
+from advisor.envs.structure import grid_coordinates
 from advisor.errors import InputError
 from advisor.files import DAMAGE, ArrayFile, check_format, write_arrays
 from advisor.kernels import DoubleTable, Ints
@@ -37,6 +38,8 @@ def write_policy(path: Path, policy: Description, *, compressed: bool = True) ->
         "outputs": policy.head.outputs,
     }
     arrays = policy.preprocessing._asdict() | policy.approximator._asdict() | {"grid": policy.head.grid}
+    if not APPROXIMATORS[policy.recipe.design.approximator].stores_layout:
+        del arrays["layout"]
     if policy.head.logged_actions is not None:
         arrays["logged_actions"] = policy.head.logged_actions
     write_arrays(path, header, arrays, compressed=compressed)
@@ -89,8 +92,8 @@ def _read_grid(file: ArrayFile, levels: Ints, is_used: bool) -> DoubleTable:
 
 
 def _read_approximator(file: ArrayFile, approximator: Approximator, blank: Actor) -> ApproximatorArrays:
-    arrays: dict[str, Any] = {}
-    for name in ApproximatorArrays._fields:
+    arrays: dict[str, Any] = {} if approximator.stores_layout else {"layout": blank.model.layout}
+    for name in set(ApproximatorArrays._fields) - set(arrays):
         like = getattr(blank.model, name)
         arrays[name] = array = file.read(name) if approximator.grows else _like(file, name, like)
         _require(array.ndim == 1 and array.dtype == like.dtype and not np.isnan(array).any())
@@ -117,6 +120,7 @@ def _profile(interface: Interface, action_levels: Ints) -> Profile:
         action_values=int(discrete.sum()),
         action_bits=float(np.log2(discrete).sum()),
         step_seconds=0.0,
+        grid_inputs=grid_coordinates(interface.observations).size,
         state_bits=float(np.log2(levels).sum()) if levels.all() else None,
     )
 

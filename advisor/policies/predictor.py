@@ -37,7 +37,7 @@ class Predictor:
         self._write = observation_writer(self._space, self._observation)
         self._units, self._action = action_units(policy.interface.actions), np.zeros(len(adapter.decoder.action))
         self._read, self._logged = action_reader(policy.interface.actions, self._action), policy.head.logged_actions
-        self._remembers = adapter.repeat > 1 or adapter.past_actions.width > 0
+        self._remembers = adapter.repeat > 1 or adapter.past_actions.width > 0  # a recurrent network sees them too
         self._largest_inputs = largest_inputs(adapter)
         self._valid, self._act, self._lock = valid_values(self._space), act.compile(), threading.Lock()
 

@@ -103,7 +103,7 @@ def estimate(
 
     parts = 2 * _AVERAGED if averages and steps < math.inf else 1
     for parts_left in range(parts, 0, -1):
-        taken += in_chunks(sim, advance, allowance.share(1 / parts_left))
+        taken += in_chunks(sim.clock, advance, allowance.share(1 / parts_left))
         mean += model.weights / np.float64(min(parts, _AVERAGED)) if parts_left <= _AVERAGED else 0
     model.weights[:] = mean
     if predictor.counts[UNCOVERED]:

@@ -1,5 +1,6 @@
 """All the adapters in one: scaling, history, action grid and action repeat."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,11 +8,14 @@ import numpy as np
 
 from advisor.envs.actions import action_levels
 from advisor.envs.spaces import Space
+from advisor.envs.structure import grid_coordinates
 from advisor.kernels import Bools, Doubles, DoubleTable, Floats, Ints, helper
+from advisor.kernels.vectormath import copy, fill
 from advisor.parameters import Parameter, Params
 from advisor.preprocessing.decisions import Decoder, action_grid, apply_mask, build_decoder, decode, is_legal
+from advisor.preprocessing.grids import grid_inputs, pooled
 from advisor.preprocessing.scales import Scales, action_scales
-from advisor.preprocessing.scaling import Coder, RewardScaler, build_coder, build_reward_scaler, encode
+from advisor.preprocessing.scaling import Coder, RewardScaler, build_coder, build_reward_scaler, encode, encode_steadily
 
 PARAMETERS = (
     Parameter(
@@ -30,6 +34,9 @@ PARAMETERS = (
     Parameter("action_repeat", 1, "Steps for which each action is held", 1, 1000, (2, 4, 8, 16)),
 )
 GRID_POINTS = Parameter("action_grid", 3, "Values tried for each continuous action", 2, 101, (2, 3, 5, 9, 15))
+STATE_SIZE = Parameter("hidden_size", 64, "Units of the recurrent layer", 1, 4096)
+
+_FEW_LEVELS, _COUNTED_CELLS = 32, 1024  # of one input, and of all continuous ones together
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,13 @@ class Inputs(NamedTuple):
     levels: Ints  # how many values each takes, at the centres of as many cells of [-1, 1]; 0 for any
     categorical: Bools  # whether neighbouring values are unrelated
     squared_norm: float  # of all of them, roughly
+    grid: np.ndarray = np.zeros((0, 0, 0), int)  # for a convolution: which they are, as rows × columns × channels
+    cell_widths: Doubles = np.zeros(0)  # for counting visits, over the newest observation's
+    limits: Floats = np.zeros(0, np.float32)  # the size that each cannot pass
+    state_size: int = 0  # numbers after them, in which a recurrent model keeps its state
+
+    def with_numbers(self, count: int) -> Inputs:
+        return self._replace(levels=np.pad(self.levels, (0, count)), categorical=np.pad(self.categorical, (0, count)))
 
 
 class Adapter(NamedTuple):
@@ -72,61 +86,126 @@ class Adapter(NamedTuple):
     past_actions: Coder  # of width 0 without history
     rewards: RewardScaler
     decoder: Decoder
-    inputs: Floats  # frames, newest first: an observation and the action before it
+    inputs: Floats  # frames, newest first: an observation and the action before it. Then any recurrent state
     repeat: int
     held: Ints  # one entry: steps for which the last action has been held
+    state_size: int
+    steady: Floats  # the inputs as they would be if no scale were running. The same array, unless it keeps them apart
+    keeps_steady: bool = False
 
 
 def build_adapter(
-    interface: Interface, params: Params, boxed: bool, squashes: bool, grid: DoubleTable | None = None
+    interface: Interface,
+    params: Params,
+    boxed: bool,
+    squashes: bool,
+    grid: DoubleTable | None = None,
+    *,
+    convolves: bool = False,
 ) -> tuple[Adapter, Inputs]:
     levels = action_levels(interface.actions)
-    scales, history = interface.scales, params["history"]
-    observations, *seen = build_coder(scales, interface.categorical, params["scaling"], boxed)
+    scales, categorical, history = interface.scales, interface.categorical, params["history"]
+    if convolves:
+        scales, categorical = pooled(
+            scales, interface.observations, categorical, grid_coordinates(interface.observations)
+        )
+    observations, *seen = build_coder(scales, categorical, params["scaling"], boxed)
     past_actions, *taken = build_coder(action_scales(levels), levels > 0, "range", boxed)
-    if history == 1:
+    state_size = params.get(STATE_SIZE.name, 0)
+    if history == 1 and not state_size:
         past_actions, taken = past_actions._replace(width=0), [flags[:0] for flags in taken]
     cells, categorical = (np.tile(np.concatenate(frame), history) for frame in zip(seen, taken, strict=True))
-    inputs = Inputs(cells, categorical, history * (len(scales.low) + (len(levels) if history > 1 else 0)) / 2)
+    squared_norm = history * (len(scales.low) + (len(levels) if past_actions.width else 0)) / 2
+    inputs = Inputs(
+        cells, categorical, squared_norm, cell_widths=_cell_widths(observations, scales), state_size=state_size
+    )
+    if convolves:
+        newest = grid_inputs(observations, grid_coordinates(interface.observations))
+        frames = [newest + start for start in range(0, len(cells), len(cells) // history)]
+        inputs = inputs._replace(grid=np.concatenate(frames, axis=-1))
     if GRID_POINTS.name in params:
         grid = action_grid(levels, params[GRID_POINTS.name]) if grid is None else grid
         heads = np.array([len(grid)])
     else:
         grid, heads = np.zeros((0, len(levels))), np.zeros_like(levels) if params["ordered_actions"] else levels
+    values = np.zeros(len(inputs.levels) + state_size, np.float32)
     adapter = Adapter(
         observations,
         past_actions,
         build_reward_scaler(scales, params["reward_scaling"], params.get("gamma", 1.0)),
         build_decoder(levels, heads, grid, interface.masked, squashes),
-        np.zeros(len(inputs.levels), np.float32),
+        values,
         params["action_repeat"],
         np.zeros(1, np.int64),
+        state_size,
+        values,
     )
-    return adapter, inputs
+    return adapter, inputs._replace(limits=largest_inputs(adapter))
+
+
+def _cell_widths(coder: Coder, scales: Scales) -> Doubles:
+    """Each of a few whole numbers has a cell of its own. The more other inputs there are, the wider their cells."""
+    levels, spans = np.array(scales.levels)[coder.numbers], np.subtract(scales.high, scales.low)[coder.numbers]
+    is_few = (levels > 0) & (levels <= _FEW_LEVELS)
+    cells = np.clip(_COUNTED_CELLS ** (1 / max(1, int((~is_few).sum()))), 2, _FEW_LEVELS)
+    widths = np.where(is_few | (spans == 0), 0.5, spans / cells) * coder.gain
+    return np.pad(widths, (0, coder.width - len(widths)), constant_values=0.5)
+
+
+def keeping_steady(adapter: Adapter) -> Adapter:
+    """For replay, and for counting visits."""
+    is_running = len(adapter.observations.running) > 0
+    return adapter._replace(steady=adapter.inputs.copy(), keeps_steady=True) if is_running else adapter
+
+
+def for_another_environment(adapter: Adapter) -> Adapter:
+    """It shares the running scales, and has its own copy of what belongs to an episode."""
+    own = deepcopy({name: getattr(adapter, name) for name in ("decoder", "inputs", "held", "steady")})
+    return adapter._replace(rewards=adapter.rewards._replace(episode=adapter.rewards.episode.copy()), **own)
 
 
 def largest_inputs(adapter: Adapter) -> Floats:
     """The size that each input cannot pass. Approximators rely on that, and do not check it."""
     coders = [coder for coder in (adapter.observations, adapter.past_actions) if coder.width]
     frame = [np.pad(coder.limit, (0, coder.width - len(coder.limit)), constant_values=1) for coder in coders]
-    return np.resize(np.concatenate(frame), len(adapter.inputs)).astype(np.float32)
+    frames = np.resize(np.concatenate(frame), len(adapter.inputs) - adapter.state_size)
+    return np.pad(frames, (0, adapter.state_size), constant_values=2).astype(np.float32)  # 1, but for rounding
 
 
 @helper
 def encode_observation(adapter: Adapter, observation: Doubles, mask: Bools, first: bool) -> None:
     """Set the inputs and the allowed outputs. At an episode's start, the first frame fills the history."""
-    inputs, frame = adapter.inputs, adapter.observations.width + adapter.past_actions.width
-    for i in range(len(inputs) - 1, frame - 1, -1):
-        inputs[i] = inputs[i - frame]
+    frame, size = adapter.observations.width + adapter.past_actions.width, len(adapter.inputs) - adapter.state_size
+    inputs, steady = adapter.inputs[:size], adapter.steady[:size]
+    _age(inputs, frame)
     encode(adapter.observations, observation, inputs)
     if adapter.past_actions.width:
-        for i in range(len(adapter.decoder.action) if first else 0):
-            adapter.decoder.action[i] = 0
+        if first:
+            fill(adapter.decoder.action, 0)
         encode(adapter.past_actions, adapter.decoder.action, inputs[adapter.observations.width :])
-        for i in range(frame, len(inputs) if first else 0):
-            inputs[i] = inputs[i - frame]
+        if first:
+            _repeat(inputs, frame)
+            fill(adapter.inputs[size:], 0)
+    if adapter.keeps_steady:
+        _age(steady, frame)
+        copy(inputs[:frame], steady)
+        encode_steadily(adapter.observations, observation, steady)
+        if first:
+            _repeat(steady, frame)
     if adapter.decoder.masked:
         apply_mask(adapter.decoder, mask)
+
+
+@helper
+def _age(inputs: Floats, frame: int) -> None:
+    for i in range(len(inputs) - 1, frame - 1, -1):
+        inputs[i] = inputs[i - frame]
+
+
+@helper
+def _repeat(inputs: Floats, frame: int) -> None:
+    for i in range(frame, len(inputs)):
+        inputs[i] = inputs[i - frame]
 
 
 @helper

@@ -24,16 +24,18 @@ class Coder(NamedTuple):
     first: Doubles  # each category's lowest value
     starts: Indices  # and where its block begins
     width: int
-    running: Doubles  # empty, or a count, then each number's variance in units of its first one, then those units
+    running: Doubles  # empty, or a count, then for each number its variance in first units, its first gain and centre
 
 
 class RewardScaler(NamedTuple):
     running: bool
     gamma: float
     state: Doubles
+    episode: Doubles  # the part that belongs to one environment
 
 
-_GAIN, _EARNED, _RETURN, _COUNT, _MEAN, _VARIANCE, _LARGEST, _TOTAL = range(8)
+GAIN, IS_AGREED, COUNT, MEAN, VARIANCE, _LARGEST, _TOTAL, _LAST = range(8)
+_EARNED, _RETURN = range(2)
 
 
 def build_coder(scales: Scales, categorical: Bools, scaling: str, boxed: bool) -> tuple[Coder, Ints, Bools]:
@@ -55,12 +57,12 @@ def build_coder(scales: Scales, categorical: Bools, scaling: str, boxed: bool) -
     soft = boxed & ~(by_range & np.array(scales.bounded))
     numbers = np.flatnonzero(used & ~one_hot)
     gain = 1 / np.where(by_range, reach, spread)[numbers]
-    adapts = np.where(by_range[numbers], 0, gain)
+    adapts, centre = np.where(by_range[numbers], 0, gain), np.where(by_range, (low + high) / 2, centre)[numbers]
     ends = len(numbers) + np.cumsum(levels[one_hot])
     width = int(len(numbers) + levels[one_hot].sum())
     coder = Coder(
         numbers.astype(np.uint32),
-        np.where(by_range, (low + high) / 2, centre)[numbers],
+        centre,
         gain,
         limit[numbers],
         soft[numbers],
@@ -68,7 +70,7 @@ def build_coder(scales: Scales, categorical: Bools, scaling: str, boxed: bool) -
         low[one_hot],
         (ends - levels[one_hot]).astype(np.uint32),
         width,
-        np.concatenate([[_PRIOR_COUNT], np.ones(len(gain)), adapts]) if scaling == "running" else np.zeros(0),
+        np.concatenate([[_PRIOR_COUNT], np.ones(len(gain)), adapts, centre]) if scaling == "running" else np.zeros(0),
     )
     padding = (0, width - len(numbers))
     return coder, np.pad((levels * in_cells)[numbers], padding), np.pad(categorical[numbers], padding)
@@ -106,36 +108,72 @@ def track_moments(coder: Coder, values: Doubles) -> None:
                 coder.gain[i] = unit / np.sqrt(coder.running[1 + i])
 
 
+@helper
+def encode_steadily(coder: Coder, values: Doubles, inputs: Floats) -> None:
+    """After `encode`: put the numbers whose scale is running back into their first units, and do not clip them."""
+    size = len(coder.numbers)
+    for i in range(size if len(coder.running) else 0):
+        unit = coder.running[1 + size + i]
+        if unit:
+            inputs[i] = clip((values[coder.numbers[i]] - coder.running[1 + 2 * size + i]) * unit, -1e30, 1e30)
+
+
+@helper
+def present_units(coder: Coder, shifts: Floats, factors: Floats) -> None:
+    """Write what turns steady inputs into those of now, as (input − shift) × factor."""
+    size = len(coder.numbers)
+    for i in range(size):
+        unit = coder.running[1 + size + i]
+        if unit:
+            shifts[i], factors[i] = (coder.centre[i] - coder.running[1 + 2 * size + i]) * unit, coder.gain[i] / unit
+
+
 def build_reward_scaler(scales: Scales, scaling: str, gamma: float) -> RewardScaler:
     gain = 1.0 if scaling == "none" else 1 / scales.reward if scales.reward else 0.0
-    return RewardScaler(scaling == "running", gamma, np.array([gain, 0, 0, 1, 0, 1, 1, 0], np.float64))
+    state = np.array([gain, gain != 0, 1, 0, 1, 1, 0, 0], np.float64)
+    return RewardScaler(scaling == "running", gamma, state, np.zeros(2))
 
 
 @helper
 def earn(scaler: RewardScaler, reward: float, first: bool) -> None:
     """Rewards add up while an action is held."""
     if first:
-        scaler.state[_EARNED] = scaler.state[_RETURN] = 0
-    scaler.state[_EARNED] += reward
+        scaler.episode[_EARNED] = scaler.episode[_RETURN] = 0
+    scaler.episode[_EARNED] += reward
     scaler.state[_TOTAL] += reward
+
+
+@helper
+def in_first_units(scaler: RewardScaler, reward: float) -> float:
+    if scaler.state[GAIN] == 0 and reward != 0:
+        scaler.state[GAIN] = 1 / abs(reward)  # random play saw no reward, so the first one sets the unit
+    return reward * scaler.state[GAIN]
 
 
 @helper
 def scaled_reward(scaler: RewardScaler) -> float:
     """Collect what was earned. Running scaling divides by the deviation of the discounted return."""
-    state = scaler.state
-    if state[_GAIN] == 0 and state[_EARNED] != 0:
-        state[_GAIN] = 1 / abs(state[_EARNED])  # random play saw no reward, so the first one sets the unit
-    reward, state[_EARNED] = state[_EARNED] * state[_GAIN], 0
-    state[_LARGEST] = max(state[_LARGEST], abs(reward))
-    if not scaler.running:
-        return reward
-    state[_RETURN] = scaler.gamma * state[_RETURN] + reward
-    state[_COUNT] += 1
-    share, change = 1 / state[_COUNT], state[_RETURN] - state[_MEAN]
-    state[_MEAN] += share * change
-    state[_VARIANCE] = (1 - share) * (state[_VARIANCE] + share * change**2)
-    return clip(reward / np.sqrt(state[_VARIANCE]), -_OUTLIER, _OUTLIER)
+    state, episode = scaler.state, scaler.episode
+    state[_LAST] = reward = in_first_units(scaler, episode[_EARNED])
+    episode[_EARNED], state[_LARGEST] = 0, max(state[_LARGEST], abs(reward))
+    if scaler.running:
+        episode[_RETURN] = scaler.gamma * episode[_RETURN] + reward
+        state[COUNT] += 1
+        share, change = 1 / state[COUNT], episode[_RETURN] - state[MEAN]
+        state[MEAN] += share * change
+        state[VARIANCE] = (1 - share) * (state[VARIANCE] + share * change**2)
+    return present_reward(scaler, reward)
+
+
+@helper
+def steady_reward(scaler: RewardScaler) -> float:
+    """The last one that was collected, in first units."""
+    return scaler.state[_LAST]
+
+
+@helper
+def present_reward(scaler: RewardScaler, steady: float) -> float:
+    return clip(steady / np.sqrt(scaler.state[VARIANCE]), -_OUTLIER, _OUTLIER) if scaler.running else steady
 
 
 @helper
@@ -145,7 +183,7 @@ def largest_reward(scaler: RewardScaler) -> float:
 
 def reward_gain(scaler: RewardScaler) -> float:
     """A learner's unit of reward, per unit of the user's."""
-    return float(scaler.state[_GAIN] / np.sqrt(scaler.state[_VARIANCE])) or 1.0
+    return float(scaler.state[GAIN] / np.sqrt(scaler.state[VARIANCE])) or 1.0
 
 
 def earned_in_all(scaler: RewardScaler) -> float:

@@ -101,7 +101,7 @@ def _references(records: Records) -> list[ReferenceTask]:
         ReferenceTask(
             env_specs[row["task"]],
             row["group"],
-            Profile(**{name: row[name] for name in FEATURES}),
+            Profile(**{name: row[name] for name in FEATURES if name in row}),
             row["random_return"],
             medians[row["task"]],
             bests[row["task"]],

@@ -42,7 +42,7 @@ def find_endings(host: Host, rng: np.random.Generator, allowance: Allowance, gam
     for _ in range(_EPISODES):
         reset_once.compile()(host.restart(int(rng.integers(2**31))))
         sums[:] = 0, 0, 1, 0
-        in_chunks(sim, advance, allowance)
+        in_chunks(sim.clock, advance, allowance)
         if sim.clock[STATUS] == RUNNING:
             break
         found.lengths.append(int(sim.clock[STEP]))

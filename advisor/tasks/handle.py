@@ -1,4 +1,4 @@
-"""An environment that is open in this process: one instance to train on, and one to evaluate on."""
+"""An environment that is open in this process: instances to train on, and one to evaluate on."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -6,13 +6,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import VectorEnv
 
+from advisor import watchdog
 from advisor.envs.blame import users_code
 from advisor.envs.host import Host, layers, time_limits
 from advisor.envs.normalisers import without_normalisers
 from advisor.envs.randomness import globals_restored, sources_of
 from advisor.envs.simulator import LIMIT, NO_LIMIT, Sim
 from advisor.envs.spec import EnvSpec
+from advisor.envs.vector import as_single
 from advisor.errors import InputError
 from advisor.suite.dynamics import Dynamics
 from advisor.suite.twins import compiled_dynamics
@@ -24,8 +27,10 @@ class EnvHandle:
         self.env_spec, self._closing = env_spec, ExitStack()
         self.left_out_wrappers: list[str] = []
         self._second: Host | None = None
+        self._further: list[Host] = []  # to train on
         try:
-            self.host = self._hosted(*env_spec.make())
+            env, limit = env_spec.make()
+            self.host, self._innermost = self._hosted(env, limit), layers(env)[-1]
         except BaseException:
             self.close()
             raise
@@ -38,20 +43,21 @@ class EnvHandle:
     def second_host(self) -> Host | None:
         """On another instance, which is made when first asked for. None if there can be only one."""
         if self._second is None:
-            self._second = self.host
-            if not self.env_spec.is_instance:
-                with suppress(InputError), globals_restored():
-                    env, limit = self.env_spec.make()
-                    if layers(env)[-1] is not layers(self.env)[-1]:
-                        self._second = self._hosted(env, limit)
+            self._second = self._another_host() or self.host
         return None if self._second is self.host else self._second
+
+    def training_hosts(self, task: Task, count: int) -> list[Host]:
+        """Fewer, if there cannot be so many."""
+        while task.allows_two_instances and len(self._further) < count - 1 and (host := self._another_host()):
+            self._further.append(host)
+        return [self.host, *self._further][:count]
 
     def reopen_alone(self) -> None:
         """After a second instance has failed, or has disturbed the first."""
         with suppress(InputError):
             self.close()
         self.host = self._second = self._hosted(*self.env_spec.make())
-        self.env = self.host.env
+        self.env, self._further = self.host.env, []
 
     def evaluates_apart(self, task: Task) -> bool:
         """Whether a policy can be evaluated in the middle of a training episode."""
@@ -59,9 +65,13 @@ class EnvHandle:
 
     def start(self, task: Task, seed: int) -> Sim:
         """A simulator to train on, whose future depends on `seed` alone."""
+        return self.start_several(task, [seed])[0]
+
+    def start_several(self, task: Task, seeds: list[int]) -> list[Sim]:
         if self.dynamics:
-            return self.dynamics.sim(seed, task.limit)
-        return _set_up(self.host, task).restart(seed)
+            return [self.dynamics.sim(seed, task.limit) for seed in seeds]
+        hosts = self.training_hosts(task, len(seeds))
+        return [_set_up(host, task).restart(seed) for host, seed in zip(hosts, seeds, strict=False)]
 
     def suspend(self, sim: Sim) -> Any:
         """What `resume` goes on from, in any process. None in the middle of an episode of a Python environment."""
@@ -84,10 +94,21 @@ class EnvHandle:
     def close(self) -> None:
         self._closing.close()
 
+    def _another_host(self) -> Host | None:
+        watchdog.beat()
+        if not self.env_spec.is_instance:
+            with suppress(InputError), globals_restored():
+                env, limit = self.env_spec.make()
+                if layers(env)[-1] is not self._innermost:
+                    return self._hosted(env, limit)
+        return None
+
     def _hosted(self, env: Any, limit: int | None) -> Host:
         if not self.env_spec.is_instance and hasattr(env, "close"):
             self._closing.callback(users_code("while it was being closed")(env.close))
         env, self.left_out_wrappers = without_normalisers(env, self._closing)
+        if isinstance(env, VectorEnv):
+            env, limit = as_single(env), limit or getattr(env.unwrapped.spec, "max_episode_steps", None)
         for wrapper in time_limits(env):
             self._closing.callback(setattr, wrapper, "_max_episode_steps", wrapper._max_episode_steps)
             wrapper._max_episode_steps = self.env_spec.max_episode_steps or wrapper._max_episode_steps

@@ -11,9 +11,10 @@ import numpy as np
 
 from advisor.designs.design import Design, most_trial_bytes
 from advisor.kernels.compiling import Address, Kernel
+from advisor.kernels.memory import aligned_copy
 from advisor.training.trial import Trial
 
-_NOT_STORED = ("design", "goal", "best", "latest", "_sim")
+_NOT_STORED = ("design", "goal", "best", "latest", "team", "_streams")
 # With a checksum: kernels check no index, so the arrays must be the very ones that were written.
 _OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: -1, zstd.CompressionParameter.checksum_flag: 1}
 
@@ -63,7 +64,7 @@ def restore(trial: Trial, checkpoint: bytes) -> None:
             shared.append(np.random.default_rng(0))
             shared[-1].bit_generator.state = kind
         else:
-            shared.append(np.ndarray(kind[1], kind[0], content, at).copy())
+            shared.append(aligned_copy(np.ndarray(kind[1], kind[0], content, at)))
             at += shared[-1].nbytes
 
     def live(value: Any) -> Any:

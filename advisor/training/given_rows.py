@@ -9,19 +9,23 @@ from advisor.errors import InputError
 from advisor.kernels import Bools, Doubles, DoubleTable, FloatTable, Ints, kernel
 from advisor.learners.experience import Transitions
 from advisor.preprocessing.adapter import Adapter
-from advisor.preprocessing.scaling import Coder, encode, reward_gain
+from advisor.preprocessing.scaling import Coder, encode, encode_steadily, reward_gain
 from advisor.tasks.handle import EnvHandle
 
 
 def as_rows(
     adapter: Adapter, here: DoubleTable, choices: Ints, rewards: Doubles, ahead: DoubleTable, terminal: Bools
 ) -> Transitions:
-    inputs, next_inputs = np.zeros((2, len(here), len(adapter.inputs)), np.float32)
-    _encode_all(adapter.observations, np.ascontiguousarray(here), inputs)
-    _encode_all(adapter.observations, np.ascontiguousarray(ahead), next_inputs)
+    inputs, next_inputs = steady_rows(adapter, here), steady_rows(adapter, ahead)
     unmasked, scaled = np.zeros((len(here), 0), bool), (rewards * reward_gain(adapter.rewards)).astype(np.float32)
     decisions = choices.astype(np.float32)[:, np.newaxis]
     return Transitions(inputs, unmasked, decisions, scaled, next_inputs, unmasked, terminal, np.zeros(len(here), bool))
+
+
+def steady_rows(adapter: Adapter, observations: DoubleTable) -> FloatTable:
+    inputs = np.zeros((len(observations), len(adapter.inputs)), np.float32)
+    _encode_all(adapter.observations, np.ascontiguousarray(observations), inputs)
+    return inputs
 
 
 def table_rows(handle: EnvHandle, adapter: Adapter) -> tuple[Transitions, Doubles]:
@@ -53,3 +57,4 @@ def _items(table: Any) -> Any:
 def _encode_all(coder: Coder, observations: DoubleTable, inputs: FloatTable) -> None:
     for row in range(len(inputs)):
         encode(coder, observations[row], inputs[row])
+        encode_steadily(coder, observations[row], inputs[row])

@@ -64,7 +64,7 @@ class Report(NamedTuple):
 def train_interval(handle: EnvHandle, task: Task, checkpoint: bytes | None, interval: Interval) -> Report:
     started, goal = time.monotonic(), interval.goal
     allowance = Allowance(interval.steps, interval.seconds)
-    trial = Trial(interval.design, interval.seed, interval.planned_steps, goal)
+    trial = Trial(interval.design, interval.seed, interval.planned_steps, goal, by_clock=interval.seconds < math.inf)
     if checkpoint:
         checkpoints.restore(trial, checkpoint)
     allowance.spend(trial.steps + trial.validation_steps - interval.steps_before)
@@ -73,7 +73,7 @@ def train_interval(handle: EnvHandle, task: Task, checkpoint: bytes | None, inte
         if trial.diverged or trial.steps == goal.online_steps or goal.is_reached(trial.curve):
             break
         is_overdue = time.monotonic() - started > _CHECKPOINT_SECONDS and interval.seconds == math.inf
-        if is_overdue and points_left > 1 and (handle.dynamics or trial.can_pause_unchanged):
+        if is_overdue and points_left > 1 and trial.can_pause_unchanged(handle):
             trial.pause(handle)
             return Report(None, checkpoints.dump(trial), trial.best)
     trial.pause(handle)

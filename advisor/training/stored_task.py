@@ -36,7 +36,7 @@ def overridden(recipe: Recipe, env_spec: EnvSpec) -> tuple[Recipe, EnvSpec]:
     if stored_name and not is_same_environment(stored_name, env_spec.name):
         if recipe.env_kwargs:
             _log.warning("The stored arguments of %s are not used here: %s", stored_name, in_words(recipe.env_kwargs))
-        return Recipe(recipe.design, seed=recipe.seed, steps=recipe.steps), env_spec
+        return Recipe(recipe.design, seed=recipe.seed, steps=recipe.steps, workers=recipe.workers), env_spec
     if not env_spec.is_instance:
         env_spec = replace(env_spec, kwargs=recipe.env_kwargs | env_spec.kwargs)
         require_given(env_spec.kwargs)

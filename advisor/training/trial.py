@@ -2,7 +2,6 @@
 
 import math
 import time
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,45 +15,53 @@ from advisor.designs.design import Design
 from advisor.designs.recipe import Recipe
 from advisor.envs.chunks import in_chunks
 from advisor.envs.randomness import globals_restored
-from advisor.envs.simulator import EPISODE, PAUSES, RUNNING, STATUS, Sim
+from advisor.envs.simulator import PAUSES, RUNNING, STATUS
 from advisor.evaluation.goals import ONLINE, Goal, Point
 from advisor.evaluation.scoring import Score
 from advisor.evaluation.seeds import TRAINING, derive_seed
 from advisor.evaluation.validating import better_form, value_error
 from advisor.learners import LEARNERS
 from advisor.learners.batch.collecting import next_fit
+from advisor.learners.deep.collecting import share_of
 from advisor.learners.interface import Agent, Batch, LearnerConfig, OutOfTimeError, pausing
+from advisor.learners.team import ALONE, Team, TeamEndedError
 from advisor.policies.acting import Actor
 from advisor.policies.description import Description
 from advisor.policies.policy import Policy
-from advisor.preprocessing.adapter import Adapter
+from advisor.preprocessing.adapter import Adapter, keeping_steady
 from advisor.preprocessing.scaling import earned_in_all
 from advisor.tasks.handle import EnvHandle
 from advisor.tasks.task import Task
 from advisor.training.given_rows import table_rows
 from advisor.training.stability import DIVERGED, stability
+from advisor.training.streams import Streams
 from metafeatures import Allowance
 
 _GRACE_SECONDS = 0.25  # by which training may overrun its time, to finish an episode
+_ONE_INSTANCE = "There can be no further instance of the environment, so one stood in for all of n_envs."
 
 
 @dataclass(eq=False)
 class Trial:
     """What it learns depends on its steps alone. Evaluating it, pausing it and moving it change nothing.
 
-    The exception is a pause in the middle of an episode of a Python environment, which cuts that episode.
+    The exception is a pause in the middle of an episode of a Python environment, or with several environments or
+    workers, which cuts the episodes.
     """
 
     design: Design
     seed: int
     planned_steps: int
     goal: Goal = field(default_factory=Goal)
+    by_clock: bool = False  # whether its budget is one of time
     steps: int = 0
     episodes: int = 0
     recent: float = -math.inf  # the mean return of the last stretch of training
     train_seconds: float = 0.0
     diverged: bool = False  # its numbers blew up, so it cannot go on
     episode_cuts: list[int] = field(default_factory=list)
+    workers: list[list[int]] = field(default_factory=list)  # each step at which their number changed, and that number
+    team: Team = ALONE
     learning: tuple[Adapter, Agent] | None = None
     suspended: Any = None  # its environment, while it is paused
     validations: int = 0
@@ -68,7 +75,7 @@ class Trial:
     memory: Any = None
     verdict: str | None = None
     notes: list[str] = field(default_factory=list)
-    _sim: Sim | None = None
+    _streams: Streams | None = None
 
     def train(
         self,
@@ -83,38 +90,53 @@ class Trial:
 
         A batch learner's fit may use `fitting`, if that is given: a fit that is cut short is lost.
         """
-        sim = self._sim = self._sim or self._take_environment(handle, task)
+        streams = self._streams = self._streams or self._take_environments(handle, task)
         if allowance.steps_left < np.inf:  # at once, since growing means copying, and untouched pages cost nothing
-            self._reserve(int(min(allowance.steps_left, self.fit_due - self.steps)))
-        rewards = self._reserve(0)[0].rewards
-        episodes, earned = int(sim.clock[EPISODE]), earned_in_all(rewards)
-        with suppress(OutOfTimeError):
-            if to_episode_end and not handle.dynamics:
-                self._advance_to_episode_end(handle, task, sim, allowance)
+            self._with_room(int(min(allowance.steps_left, self.fit_due - self.steps)))
+        rewards = self._learning[0].rewards
+        episodes, earned = streams.episodes, earned_in_all(rewards)
+        try:
+            if to_episode_end and self._is_single and not handle.dynamics:
+                self._advance_to_episode_end(handle, task, streams, allowance)
             else:
-                self._advance(handle, task, sim, allowance, fitting or allowance)
-        sim.clock[PAUSES] = False
-        if begun := int(sim.clock[EPISODE]) - episodes:
+                self._advance(handle, task, streams, allowance, fitting or allowance)
+        except OutOfTimeError:
+            pass
+        except TeamEndedError:  # another worker's numbers blew up. Whoever started them reports any other cause
+            self.diverged = True
+        streams.sims[0].clock[PAUSES] = False
+        if begun := streams.episodes - episodes:
             self.episodes, self.recent = self.episodes + begun, (earned_in_all(rewards) - earned) / begun
-        self.diverged |= not np.isfinite(self._reserve(0)[1].model.weights).all()
+        self.diverged |= not np.isfinite(self._learning[1].model.weights).all()
         if self.diverged:
-            self.learning = self._sim = None
+            self.learning = self._streams = None
 
     def pause(self, handle: EnvHandle) -> None:
         """Let go of the environment, so that something else may use it."""
-        if self._sim:
-            self.suspended, self._sim = handle.suspend(self._sim), None
+        if self._streams:
+            self.suspended, self._streams = handle.suspend(self._streams.sims[0]) if self._is_single else None, None
             if self.suspended is None:
                 self.cut_episode()
 
     def cut_episode(self) -> None:
-        self.suspended = self._sim = None
+        self.suspended = self._streams = None
         if self.steps not in (0, *self.episode_cuts[-1:]):
             self.episode_cuts.append(self.steps)
 
-    @property
-    def can_pause_unchanged(self) -> bool:
-        return self._sim is None or self._sim.clock[STATUS] != RUNNING
+    def can_pause_unchanged(self, handle: EnvHandle) -> bool:
+        if self._streams is None:
+            return True
+        return self._is_single and bool(handle.dynamics or self._streams.sims[0].clock[STATUS] != RUNNING)
+
+    def join(self, team: Team) -> None:
+        """Go on as one of this team. A rollout that is not complete is dropped."""
+        (adapter, agent), join = self._learning, LEARNERS[self.design.learner].join
+        assert join
+        self.cut_episode()
+        self.learning, self.team = (adapter, join(agent, self.design.params, team)), team
+        self.workers = [change for change in self.workers if change[0] < self.steps]
+        if team.size != (self.workers[-1][1] if self.workers else 1):
+            self.workers.append([self.steps, team.size])
 
     def validate(
         self, handle: EnvHandle, task: Task, policy: Policy, seed: int, episodes: int, allowance: Allowance
@@ -124,7 +146,7 @@ class Trial:
         if self.goal.objective == ONLINE:
             self.latest = Score([earned_in_all(policy.actor.adapter.rewards) / max(self.episodes, 1)])
         else:
-            if self._sim and not handle.evaluates_apart(task):
+            if self._streams and not handle.evaluates_apart(task):
                 self.pause(handle)
             with globals_restored():
                 policy, self.latest, steps = better_form(
@@ -140,20 +162,21 @@ class Trial:
 
     def policy(self, task: Task) -> Policy:
         """A copy of the policy as it is now."""
-        assert self.learning
-        adapter, agent = self.learning
+        adapter, agent = self._learning
+        measured = LEARNERS[self.design.learner].measured_params(agent, self.design.params)
         steps = self.steps - (self.steps == self.fit_due)  # the last step would bring a fit that has not been made
         recipe = Recipe(
-            self.design,
+            self.design.with_params(measured) if measured else self.design,
             episode_limit=task.limit,
             seed=self.seed,
             steps=steps,
             planned_steps=self.planned_steps,
             episode_cuts=[cut for cut in self.episode_cuts if cut < steps],
+            workers=[change for change in self.workers if change[0] < steps],
             scales=task.interface.scales,
             stochastic=False,
         )
-        actor = deepcopy(Actor(adapter, agent.model, agent.outputs))
+        actor = deepcopy(Actor(adapter._replace(keeps_steady=False), agent.model, agent.outputs))
         return Policy(Description.of(recipe, task.interface, actor), actor)
 
     def stability(self, task: Task | None) -> str:
@@ -172,42 +195,68 @@ class Trial:
     def _configure(self, task: Task, rng: np.random.Generator) -> tuple[Adapter, LearnerConfig]:
         design, behaviour = self.design, task.counterexample.behaviour if task.counterexample else None
         (adapter, inputs), approximator = design.build_adapter(task.interface), APPROXIMATORS[design.approximator]
-        lengths = self.planned_steps, task.limit
-        return adapter, LearnerConfig(design.params, approximator, inputs, adapter.decoder, rng, *lengths, behaviour)
+        if "n_envs" in design.params:
+            adapter = keeping_steady(adapter)
+        rest = self.planned_steps, task.limit, behaviour, task.step_seconds if self.by_clock else None
+        return adapter, LearnerConfig(design.params, approximator, inputs, adapter.decoder, rng, *rest)
 
-    def _reserve(self, steps: int) -> tuple[Adapter, Agent]:
+    @property
+    def _learning(self) -> tuple[Adapter, Agent]:
         assert self.learning
-        self.learning = self.learning[0], LEARNERS[self.design.learner].reserve(self.learning[1], steps)
         return self.learning
 
-    def _take_environment(self, handle: EnvHandle, task: Task) -> Sim:
-        self.learning = self.learning or self.begin(task)
-        if self.suspended is None:
-            sim = handle.start(task, derive_seed(self.seed, TRAINING, self.steps))
-        else:
-            sim = handle.resume(task, self.suspended)
-        LEARNERS[self.design.learner].kernels[0](sim, *self.learning, 0)  # the one call that has its types checked
-        return sim
+    @property
+    def _is_single(self) -> bool:
+        return self.team.size == 1 and self.design.params.get("n_envs", 1) == 1
 
-    def _advance_to_episode_end(self, handle: EnvHandle, task: Task, sim: Sim, allowance: Allowance) -> None:
+    def _with_room(self, steps: int) -> Agent:
+        adapter, agent = self._learning
+        self.learning = adapter, LEARNERS[self.design.learner].reserve(agent, steps)
+        return self.learning[1]
+
+    def _take_environments(self, handle: EnvHandle, task: Task) -> Streams:
+        adapter, agent = self.learning = self.learning or self.begin(task)
+        count, seed = (
+            share_of(self.design.params.get("n_envs", 1), self.team),
+            derive_seed(self.seed, TRAINING, self.steps),
+        )
+        places = range(self.team.rank * count, (self.team.rank + 1) * count)
+        if self.suspended is None:
+            sims = handle.start_several(
+                task, [derive_seed(seed, TRAINING, place) if place else seed for place in places]
+            )
+        else:
+            sims = [handle.resume(task, self.suspended)]
+        if len(sims) < count:
+            self.notes = [_ONE_INSTANCE]
+        streams = Streams(sims, adapter, self.team)
+        if copies := self.design.params.get("hindsight"):
+            streams.relabel_goals(handle.training_hosts(task, len(sims)), copies)
+        LEARNERS[self.design.learner].kernels[0](sims[0], adapter, agent, 0)  # the one call that has its types checked
+        return streams
+
+    def _advance_to_episode_end(self, handle: EnvHandle, task: Task, streams: Streams, allowance: Allowance) -> None:
         grace = min(_GRACE_SECONDS, allowance.seconds_left / 2)
-        self._advance(handle, task, sim, allowance.share(0.5), allowance)
+        self._advance(handle, task, streams, allowance.share(0.5), allowance)
         episode_seconds = task.horizon * self.train_seconds / max(self.steps, 1)
         room = allowance.steps_left - task.horizon, allowance.seconds_left - episode_seconds
-        self._advance(handle, task, sim, allowance.up_to(*room), allowance)
-        sim.clock[PAUSES], steps = True, self.steps
+        self._advance(handle, task, streams, allowance.up_to(*room), allowance)
+        streams.sims[0].clock[PAUSES], steps = True, self.steps
         rest = Allowance(allowance.steps_left, allowance.seconds_left + grace)
-        self._advance(handle, task, sim, rest, rest)
+        self._advance(handle, task, streams, rest, rest)
         allowance.spend(self.steps - steps)
 
-    def _advance(self, handle: EnvHandle, task: Task, sim: Sim, allowance: Allowance, fitting: Allowance) -> None:
+    def _advance(
+        self, handle: EnvHandle, task: Task, streams: Streams, allowance: Allowance, fitting: Allowance
+    ) -> None:
         run, started = LEARNERS[self.design.learner].kernels[0].compile(), time.perf_counter()
+        clock = streams.sims[0].clock
 
         def goes_on() -> bool:
-            return not (self.diverged or (sim.clock[PAUSES] and sim.clock[STATUS] != RUNNING))
+            return not (self.diverged or (clock[PAUSES] and clock[STATUS] != RUNNING))
 
         def advance(steps: int) -> bool:
-            self.diverged = not run(sim, *self._reserve(steps), steps)
+            self.diverged = not streams.advance(run, self._with_room, steps)
             return goes_on()
 
         try:
@@ -215,13 +264,13 @@ class Trial:
                 if self.steps == self.fit_due:
                     self._refit(handle, task, fitting)
                 else:
-                    self.steps += in_chunks(sim, advance, allowance.up_to(self.fit_due - self.steps))
+                    self.steps += in_chunks(streams.clock, advance, allowance.up_to(self.fit_due - self.steps))
         finally:
             self.train_seconds += time.perf_counter() - started
 
     def _refit(self, handle: EnvHandle, task: Task, allowance: Allowance) -> None:
         """Whole or not at all, so that the clock cannot change what is learned from so many steps."""
-        (adapter, agent), refit = self._reserve(0), LEARNERS[self.design.learner].refit
+        (adapter, agent), refit = self._learning, LEARNERS[self.design.learner].refit
         if refit and agent.experience.added[0]:
             config = self._configure(task, np.random.default_rng([self.seed, 3, self.steps]))[1]
             with watchdog.watching(0):

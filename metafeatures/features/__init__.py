@@ -9,6 +9,8 @@ from metafeatures.samples import Samples
 _SPACES = (
     states.state_dimension,
     states.input_count,
+    states.grid_inputs,
+    states.goal_inputs,
     states.state_bits,
     episodes.action_dimension,
     episodes.continuous_actions,

@@ -22,6 +22,16 @@ def input_count(samples: Samples) -> int:
     return int(np.where(walk.categorical & (walk.levels > 2), walk.levels, 1).sum())
 
 
+def grid_inputs(samples: Samples) -> int:
+    """Numbers in the observation's grid or image"""
+    return samples.walk.grid_inputs
+
+
+def goal_inputs(samples: Samples) -> int:
+    """Numbers in the goal, if the task can compute the reward of any goal"""
+    return samples.walk.goal_inputs
+
+
 def state_bits(samples: Samples) -> float:
     """log2 of the number of discrete states"""
     if not samples.walk.levels.all():

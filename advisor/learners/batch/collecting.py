@@ -8,17 +8,21 @@ import numpy as np
 from advisor.approximators.interface import Model, call_outputs
 from advisor.envs.simulator import Sim
 from advisor.kernels import Doubles, Floats, FloatTable, Ints, helper, kernel
+from advisor.kernels.vectormath import add_scaled
 from advisor.learners import experience as memory
 from advisor.learners.experience import Experience, Transitions, begin_episode, note_state, store
 from advisor.learners.exploration import UNDIRECTED, Explorer, build_explorer, choose, randomness
 from advisor.learners.interface import GAMMA, Learner, LearnerConfig
 from advisor.learners.rollout import rollout
+from advisor.learners.visits import Visits, cell_of, new_visits, novelty
 from advisor.parameters import Parameter, Params
 from advisor.preprocessing.adapter import GRID_POINTS, Adapter
+from advisor.preprocessing.decisions import best_choice
 from metafeatures import Profile
 
 _FIRST_FIT = 128
 _FADING = np.float32(0.2)
+_COUNTED_PAIRS, _NOVELTY_RATE, _NOVELTY_GAMMA = 2**18, 0.5, 0.99
 COLLECTING = (Parameter("refits", 2, "Fits for each doubling of the steps", 1, 1000), memory.BUFFER_SIZE)
 
 
@@ -29,6 +33,9 @@ class Collector(NamedTuple):
     fades: bool  # whether a try moves the behaviour towards the model, so that it cannot stay with one stale hope
     explorer: Explorer
     experience: Experience
+    visits: Visits
+    shortfalls: FloatTable  # for each cell and action, by how much less novelty lies ahead than if all were unseen
+    cell: Ints  # one entry: of the last decision
 
 
 def batch_learner(name: str, summary: str, revision: int, own: tuple[Parameter, ...], **rest: Any) -> Learner:
@@ -93,13 +100,27 @@ def _build(config: LearnerConfig) -> Collector:
         memory.new_experience(config, config.params["buffer_size"]),
     )
     outputs = np.zeros(len(config.decoder.allowed), np.float32)
-    return Collector(model, outputs, model, fades=False, explorer=build_explorer(config, model), experience=experience)
+    visits = new_visits(config, max(1, _COUNTED_PAIRS // len(outputs)))
+    return Collector(
+        model,
+        outputs,
+        model,
+        fades=False,
+        explorer=build_explorer(config, model),
+        experience=experience,
+        visits=visits,
+        shortfalls=np.zeros((len(visits.counts), len(outputs)), np.float32),
+        cell=np.zeros(1, np.int64),
+    )
 
 
 @helper
 def _decide(agent: Collector, adapter: Adapter) -> None:
     behaviour = agent.behaviour
     call_outputs(behaviour.outputs, behaviour, adapter.inputs, agent.outputs)
+    if agent.visits.weight:
+        agent.cell[0] = cell_of(agent.visits, adapter.inputs)
+        add_scaled(agent.outputs, agent.visits.weight, agent.shortfalls[agent.cell[0]])
     chosen = choose(agent.explorer, behaviour, agent.outputs, adapter.decoder.allowed)
     for cell in behaviour.active[: len(behaviour.active) * agent.fades]:
         behaviour.weights[cell + chosen] += _FADING * (
@@ -112,6 +133,12 @@ def _decide(agent: Collector, adapter: Adapter) -> None:
 @helper
 def _learn(agent: Collector, adapter: Adapter, reward: float, status: int) -> int:
     store(agent.experience, adapter, reward, status)
+    if agent.visits.weight:  # Q-learning on the bonus alone, since a fit comes too seldom to follow it
+        cell, own = cell_of(agent.visits, adapter.inputs), agent.shortfalls[agent.cell[0]]
+        agent.visits.counts[cell] += 1
+        ahead = agent.shortfalls[cell][best_choice(agent.shortfalls[cell], adapter.decoder.allowed)]
+        target, taken = novelty(agent.visits, cell) - 1 + _NOVELTY_GAMMA * ahead, int(adapter.decoder.decision[0])
+        own[taken] += _NOVELTY_RATE * (target - own[taken])
     return 0
 
 

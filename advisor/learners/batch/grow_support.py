@@ -17,6 +17,7 @@ from advisor.learners.batch.collecting import backed_up, batch_learner, choices_
 from advisor.learners.batch.fitted_q import regression
 from advisor.learners.experience import Transitions
 from advisor.learners.interface import Batch, Fit, Progress
+from advisor.learners.visits import COUNT_BONUS
 from advisor.parameters import Parameter, Span
 
 _FINAL_FITS, _LONGEST_ROLLOUT = 10, 1000
@@ -83,17 +84,18 @@ def _roll_out(
 GROW_SUPPORT = batch_learner(
     "grow-support",
     "Fits only returns that were achieved, so it cannot diverge; for reaching a goal",
-    1,
+    2,
     (
         Parameter("iterations", 50, "The most rounds of growth in each fit", 1, 1e6),
         Parameter(
             "tolerance", 5.0, "By how much a rollout may fall short, in scaled rewards", 0, 1e6, Span(0.5, 50, log=True)
         ),
+        COUNT_BONUS,
         *DESCENT,
     ),
     needs=("fitted", "differentiable"),
     kernels=(scan, *KNN.fitting_kernels),
     libraries=KNN.libraries,
     refit=_refit,
-    defaults={"epochs": 3},
+    defaults={"epochs": 3, "count_bonus": 1.0},
 )

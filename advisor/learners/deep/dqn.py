@@ -7,38 +7,30 @@ import numpy as np
 from advisor.approximators.interface import Model, call_outputs
 from advisor.envs.simulator import Sim
 from advisor.kernels import Bools, Floats, Rng, helper, kernel
+from advisor.kernels.memory import aligned_copy
 from advisor.kernels.vectormath import clip, fill, is_finite
 from advisor.learners import experience as memory
 from advisor.learners.choosing import epsilon_greedy
-from advisor.learners.experience import Batch, Experience, begin_episode, note_state, replay, store
+from advisor.learners.deep import collecting, replay
+from advisor.learners.deep.collecting import MADE, Collection, falling_epsilon, outcome
+from advisor.learners.deep.replay import Batch, Replay, draw, updates_after
+from advisor.learners.experience import Experience, begin_episode, note_state
 from advisor.learners.interface import GAMMA, Learner, LearnerConfig
 from advisor.learners.rollout import DIVERGED, has_diverged, rollout
-from advisor.nn.network import (
-    Adam,
-    Network,
-    adam_step,
-    batch_network,
-    clipping,
-    follow,
-    forward,
-    new_adam,
-    squared_norm,
-    weight_gradient,
-)
+from advisor.learners.team import ALONE, average
+from advisor.learners.visits import COUNT_BONUS
+from advisor.nn.network import Network, batch_network, forward, weight_gradient
+from advisor.nn.optimiser import Adam, adam_step, clipping, follow, new_adam, squared_norm
 from advisor.parameters import Parameter, Span
 from advisor.preprocessing.adapter import GRID_POINTS, Adapter
 from advisor.preprocessing.decisions import best_choice
 
 
 class DqnSettings(NamedTuple):
-    learning_starts: int
     tau: float
-    gamma: float
-    train_freq: int
-    gradient_steps: int
-    n_steps: int
     double: bool
     target_update_interval: int
+    exploration_fraction: float
     exploration_initial_eps: float
     exploration_final_eps: float
     max_grad_norm: float
@@ -48,8 +40,9 @@ class DqnAgent(NamedTuple):
     model: Model
     outputs: Floats
     settings: DqnSettings
-    exploration_steps: float
+    collection: Collection
     experience: Experience
+    replay: Replay
     batch: Batch
     online: Network  # shares the model's weights
     target: Network
@@ -60,18 +53,20 @@ class DqnAgent(NamedTuple):
 def _build(config: LearnerConfig) -> DqnAgent:
     params, choices = config.params, len(config.decoder.allowed)
     model, rows = config.model(choices), params["batch_size"]
-    return DqnAgent(
+    agent = DqnAgent(
         model,
         np.zeros(choices, np.float32),
         DqnSettings(*(params[name] for name in DqnSettings._fields)),
-        max(params["exploration_fraction"] * config.planned_steps / params["action_repeat"], 1e-9),
-        memory.new_experience(config, params["buffer_size"]),
-        memory.new_batch(rows, len(config.inputs.levels)),
+        collecting.new_collection(config),
+        memory.new_experience(config, params["buffer_size"], is_steady=True),
+        replay.new_replay(config, model, passes=4 + params["double"]),
+        replay.new_batch(rows, len(config.inputs.levels)),
         batch_network(model.layout, model.weights, rows),
-        batch_network(model.layout, model.weights.copy(), rows),
+        batch_network(model.layout, aligned_copy(model.weights), rows),
         new_adam(len(model.weights), params["learning_rate"]),
         config.rng,
     )
+    return replay.join(agent, params, ALONE)
 
 
 @kernel
@@ -99,29 +94,28 @@ def loss_gradient(agent: DqnAgent, every_choice: Bools) -> float:
 
 @helper
 def _decide(agent: DqnAgent, adapter: Adapter) -> None:
-    settings, made = agent.settings, agent.experience.added[0]
-    progress = min(made / agent.exploration_steps, 1.0)
-    epsilon = settings.exploration_initial_eps * (1 - progress) + settings.exploration_final_eps * progress
+    is_early = agent.collection.counts[MADE] < agent.replay.learning_starts
+    epsilon = 1.0 if is_early else falling_epsilon(agent.collection, agent.settings)
     call_outputs(agent.model.outputs, agent.model, adapter.inputs, agent.outputs)
-    epsilon = 1.0 if made < settings.learning_starts else epsilon
     adapter.decoder.decision[0] = epsilon_greedy(agent.outputs, adapter.decoder.allowed, epsilon, agent.rng)
     note_state(agent.experience, adapter)
 
 
 @helper
 def _learn(agent: DqnAgent, adapter: Adapter, reward: float, status: int) -> int:
-    settings, online = agent.settings, agent.online
-    stored = store(agent.experience, adapter, reward, status)
-    if stored % settings.target_update_interval == 0:
+    settings, online, collection = agent.settings, agent.online, agent.collection
+    updates = updates_after(agent, adapter, status)
+    if collection.counts[MADE] % settings.target_update_interval < collection.team.size:
         follow(agent.target.weights, online.weights, settings.tau)
-    updates = memory.updates_due(stored, settings.learning_starts, settings.train_freq, settings.gradient_steps)
     for _ in range(updates):
-        replay(agent.experience, agent.batch, settings.gamma, settings.n_steps, agent.rng)
-        error, squared = loss_gradient(agent, adapter.decoder.allowed), squared_norm(online)
+        draw(agent.experience, collection, agent.replay, adapter, agent.batch, agent.rng)
+        error = loss_gradient(agent, adapter.decoder.allowed)
+        average(collection.team, online.gradient)
+        squared = squared_norm(online.gradient)
         if has_diverged(adapter, error) or not is_finite(squared):
             return DIVERGED
         adam_step(agent.adam, online.weights, online.gradient, clipping(squared, settings.max_grad_norm))
-    return 4 * updates * len(agent.batch.returns) * len(online.weights)
+    return outcome(collection, status, 4 * updates * len(agent.batch.returns) * len(online.weights))
 
 
 @kernel
@@ -137,19 +131,21 @@ DQN = Learner(
     parameters=(
         memory.learning_rate(1e-4),
         memory.BUFFER_SIZE,
-        memory.LEARNING_STARTS,
+        replay.LEARNING_STARTS,
         memory.batch_size(32),
         Parameter("tau", 1.0, "Share by which the target network moves", 0, 1),
         GAMMA,
         Parameter("train_freq", 4, "Decisions between updates", 1, 1e6, (1, 2, 4, 8, 16)),
-        memory.GRADIENT_STEPS,
+        replay.GRADIENT_STEPS,
+        replay.UPDATES_PER_STEP,
         memory.N_STEPS,
         Parameter("double", False, "Choose the next action with the online network"),
         Parameter("target_update_interval", 10_000, "Decisions between its moves", 1, 1e9, Span(100, 10_000, log=True)),
-        Parameter("exploration_fraction", 0.1, "Share of training over which epsilon falls", 0, 1),
-        Parameter("exploration_initial_eps", 1.0, "Epsilon at first", 0, 1),
-        Parameter("exploration_final_eps", 0.05, "Epsilon at last", 0, 1, Span(0.005, 0.2, log=True)),
+        *collecting.exploration_parameters(0.1),
         Parameter("max_grad_norm", 10.0, "Gradients are clipped to this norm"),
+        collecting.n_envs(1),
+        replay.HINDSIGHT,
+        COUNT_BONUS,
         GRID_POINTS,
     ),
     build=_build,
@@ -158,4 +154,7 @@ DQN = Learner(
     outputs_values=True,
     reserve=memory.reserve,
     stored_steps=lambda params: params["buffer_size"],
+    objection=replay.objection,
+    join=replay.join,
+    measured_params=replay.measured_params,
 )

@@ -7,27 +7,31 @@ import numpy as np
 from numpy import float32 as f32
 
 from advisor.approximators.interface import Model, call_outputs
-from advisor.approximators.mlp import build_mlp
 from advisor.envs.simulator import Sim
 from advisor.kernels import Bools, Floats, Rng, helper, kernel
+from advisor.kernels.memory import aligned_copy, aligned_zeros
 from advisor.kernels.vectormath import copy, fill, tanh
 from advisor.learners import experience as memory
+from advisor.learners.deep import collecting, replay
+from advisor.learners.deep.collecting import MADE, Collection, outcome
+from advisor.learners.deep.replay import Batch, Replay, draw, updates_after
 from advisor.learners.distributions import HALF_LOG_TWO_PI, ORDERED_ACTIONS, by_sampling, log_deviation, sample
-from advisor.learners.experience import Batch, Experience, begin_episode, note_state, replay, store
+from advisor.learners.experience import Experience, begin_episode, note_state
 from advisor.learners.interface import GAMMA, Learner, LearnerConfig
 from advisor.learners.rollout import DIVERGED, has_diverged, rollout
+from advisor.learners.team import ALONE, average
+from advisor.learners.visits import COUNT_BONUS
+from advisor.nn.layout import NORM
 from advisor.nn.network import (
-    Adam,
+    LAYER_KERNELS,
     Network,
-    adam_step,
-    backward,
+    backward_in_time,
     batch_network,
-    follow,
     forward,
     keep_rows,
-    new_adam,
     weight_gradient,
 )
+from advisor.nn.optimiser import Adam, adam_step, follow, new_adam
 from advisor.parameters import Parameter, Params, Span
 from advisor.preprocessing.adapter import Adapter
 from metafeatures import Profile
@@ -36,12 +40,8 @@ _TINY = 1e-6  # keeps the logarithm of tanh's slope finite
 
 
 class SacSettings(NamedTuple):
-    learning_starts: int
     tau: float
-    gamma: float
-    train_freq: int
-    gradient_steps: int
-    n_steps: int
+    policy_delay: int
     target_update_interval: int
 
 
@@ -57,7 +57,9 @@ class SacAgent(NamedTuple):
     model: Model
     outputs: Floats
     settings: SacSettings
+    collection: Collection
     experience: Experience
+    replay: Replay
     batch: Batch
     actor: Network  # shares the model's weights
     actor_adam: Adam
@@ -74,39 +76,43 @@ class SacAgent(NamedTuple):
 def _build(config: LearnerConfig) -> SacAgent:
     params, inputs, actions = config.params, len(config.inputs.levels), len(config.decoder.heads)
     model, rows, rate = config.model(2 * actions), params["batch_size"], params["learning_rate"]
+    normalised = {"layer_norm": params["layer_norm"] or params["critic_norm"]}
 
     def critic() -> Critic:
-        q = build_mlp(params, inputs + actions, 1, config.rng)
-        online, slopes = batch_network(q.layout, q.weights, rows), np.zeros(rows * (inputs + actions), f32)
-        target = online._replace(weights=q.weights.copy())
+        q = config.approximator.build(params | normalised, config.inputs.with_numbers(actions), 1, config.rng)
+        online, slopes = batch_network(q.layout, q.weights, rows), aligned_zeros(rows * (inputs + actions))
+        target = online._replace(weights=aligned_copy(q.weights))
         return Critic(online, target, new_adam(len(q.weights), rate), np.zeros(rows, bool), slopes)
 
     word, _, start = str(params["ent_coef"]).partition("_")
     temperature = float(start or 1) if word == "auto" else params["ent_coef"]
-    return SacAgent(
+    agent = SacAgent(
         model,
         np.zeros(2 * actions, f32),
         SacSettings(*(params[name] for name in SacSettings._fields)),
-        memory.new_experience(config, params["buffer_size"]),
-        memory.new_batch(rows, inputs + actions),
+        collecting.new_collection(config),
+        memory.new_experience(config, params["buffer_size"], is_steady=True),
+        replay.new_replay(config, model, passes=11 + 7 / params["policy_delay"]),
+        replay.new_batch(rows, inputs + actions),
         batch_network(model.layout, model.weights, rows),
         new_adam(len(model.weights), rate),
         (critic(), critic()),
         np.array([math.log(max(temperature, 1e-30)), 0], f32),
         new_adam(1, rate if word == "auto" else 0.0),
         float(-actions if params["target_entropy"] == "auto" else params["target_entropy"]),
-        states=np.zeros(rows * inputs, f32),
+        states=aligned_zeros(rows * inputs),
         noise=np.zeros(rows * actions, f32),
         log_probabilities=np.zeros(rows, f32),
         rng=config.rng,
     )
+    return replay.join(agent, params, ALONE)
 
 
 @kernel
 def _draw_actions(agent: SacAgent, pairs: Floats) -> None:
     """Fill the action's place in each row of `pairs` from the policy, and note the noise and the log-probabilities."""
-    count, actions = len(agent.log_probabilities), len(agent.outputs) // 2
-    inputs = len(agent.states) // count
+    count, actions = len(agent.batch.returns), len(agent.outputs) // 2
+    inputs = len(pairs) // count - actions
     for i in range(count):
         copy(pairs[i * (inputs + actions) :][:inputs], agent.states[i * inputs :])
     forward(agent.actor, agent.states, count)
@@ -159,7 +165,7 @@ def actor_gradients(agent: SacAgent) -> None:
         fill(critic.online.output_gradient, 1)
         rows = keep_rows(critic.online, count, critic.is_least)
         if rows > 0:
-            backward(critic.online, pairs, rows, critic.input_gradient)
+            backward_in_time(critic.online, pairs, rows, 1, critic.input_gradient)
     first_rows = 0
     agent.log_temperature[1] = -agent.target_entropy
     for i in range(count):
@@ -181,7 +187,7 @@ def actor_gradients(agent: SacAgent) -> None:
 @helper
 def _decide(agent: SacAgent, adapter: Adapter) -> None:
     decoder = adapter.decoder
-    if agent.experience.added[0] < agent.settings.learning_starts:
+    if agent.collection.counts[MADE] < agent.replay.learning_starts:
         for j in range(len(decoder.decision)):
             decoder.decision[j] = math.atanh(agent.rng.uniform(-1 + _TINY, 1 - _TINY))
     else:
@@ -192,21 +198,24 @@ def _decide(agent: SacAgent, adapter: Adapter) -> None:
 
 @helper
 def _learn(agent: SacAgent, adapter: Adapter, reward: float, status: int) -> int:
-    settings, actor = agent.settings, agent.actor
-    stored = store(agent.experience, adapter, reward, status)
-    updates = memory.updates_due(stored, settings.learning_starts, settings.train_freq, settings.gradient_steps)
+    settings, actor, team = agent.settings, agent.actor, agent.collection.team
+    updates = updates_after(agent, adapter, status)
     for _ in range(updates):
-        replay(agent.experience, agent.batch, settings.gamma, settings.n_steps, agent.rng)
+        draw(agent.experience, agent.collection, agent.replay, adapter, agent.batch, agent.rng)
         if has_diverged(adapter, critic_gradients(agent)):
             return DIVERGED
         for critic in agent.critics:
+            average(team, critic.online.gradient)
             adam_step(critic.adam, critic.online.weights, critic.online.gradient, 1.0)
             if critic.adam.steps[0] % settings.target_update_interval == 0:
                 follow(critic.target.weights, critic.online.weights, settings.tau)
-        actor_gradients(agent)
-        adam_step(agent.actor_adam, actor.weights, actor.gradient, 1.0)
-        adam_step(agent.temperature_adam, agent.log_temperature[:1], agent.log_temperature[1:], 1.0)
-    return 16 * updates * len(agent.batch.returns) * len(actor.weights)
+        if agent.critics[0].adam.steps[0] % settings.policy_delay == 0:
+            actor_gradients(agent)
+            average(team, actor.gradient)
+            average(team, agent.log_temperature[1:])
+            adam_step(agent.actor_adam, actor.weights, actor.gradient, 1.0)
+            adam_step(agent.temperature_adam, agent.log_temperature[:1], agent.log_temperature[1:], 1.0)
+    return outcome(agent.collection, status, 16 * updates * len(agent.batch.returns) * len(actor.weights))
 
 
 @kernel
@@ -217,7 +226,7 @@ def _run(sim: Sim, adapter: Adapter, agent: SacAgent, steps: int) -> bool:
 def _objection(params: Params, profile: Profile) -> str | None:
     if profile.action_values and not params["ordered_actions"]:
         return "it needs continuous actions, or ordered_actions=true to treat discrete ones as numbers"
-    return None
+    return replay.objection(params, profile)
 
 
 SAC = Learner(
@@ -228,12 +237,13 @@ SAC = Learner(
     parameters=(
         memory.learning_rate(3e-4),
         memory.BUFFER_SIZE,
-        memory.LEARNING_STARTS,
+        replay.LEARNING_STARTS,
         memory.batch_size(256),
         Parameter("tau", 0.005, "Share by which the target networks move", 0, 1, Span(0.003, 0.05, log=True)),
         GAMMA,
         Parameter("train_freq", 1, "Decisions between updates", 1, 1e6),
-        memory.GRADIENT_STEPS,
+        replay.GRADIENT_STEPS,
+        replay.UPDATES_PER_STEP,
         memory.N_STEPS,
         Parameter(
             "ent_coef",
@@ -247,6 +257,11 @@ SAC = Learner(
         Parameter(
             "target_entropy", "auto", "What auto aims for; by default −1 for each action", -1e4, 1e4, words=("auto",)
         ),
+        Parameter("policy_delay", 1, "Updates of the critics for each one of the policy", 1, 100),
+        Parameter("critic_norm", False, "Normalise the critics' hidden layers", kernels=LAYER_KERNELS[NORM]),
+        collecting.n_envs(1),
+        replay.HINDSIGHT,
+        COUNT_BONUS,
         ORDERED_ACTIONS,
     ),
     build=_build,
@@ -257,4 +272,6 @@ SAC = Learner(
     reserve=memory.reserve,
     stored_steps=lambda params: params["buffer_size"],
     objection=_objection,
+    join=replay.join,
+    measured_params=replay.measured_params,
 )

@@ -42,7 +42,7 @@ class ActorCriticAgent(NamedTuple):
 
 
 def _build(config: LearnerConfig) -> ActorCriticAgent:
-    params, outputs = config.params, output_count(config.decoder)
+    params, outputs = config.params, output_count(config.decoder, config.params)
     actor, critic, fading = config.model(outputs), config.model(1), params["gamma"] * params["lambda"]
     return ActorCriticAgent(
         actor,

@@ -1,4 +1,7 @@
-"""The cross-entropy method over a policy's weights (Szita and Lőrincz 2006). It needs no gradient and no values."""
+"""Search over a policy's weights, with no gradient and no values.
+
+It is the cross-entropy method (Szita and Lőrincz 2006), or augmented random search (Mania, Guy and Recht 2018).
+"""
 
 from typing import NamedTuple
 
@@ -11,7 +14,9 @@ from advisor.kernels.vectormath import copy, fill
 from advisor.learners.distributions import ORDERED_ACTIONS
 from advisor.learners.interface import Learner, LearnerConfig
 from advisor.learners.rollout import rollout
-from advisor.parameters import Parameter, Span
+from advisor.learners.team import ALONE, Team, average, share_scales
+from advisor.nn.layout import matrices_of
+from advisor.parameters import Parameter, Params, Span
 from advisor.preprocessing.adapter import Adapter
 from advisor.preprocessing.decisions import decide_greedily
 
@@ -28,14 +33,22 @@ class SearchAgent(NamedTuple):
     elite: Ints
     episodes: int  # for each candidate
     extra_variance: float
-    played: Ints  # one entry: episodes finished in this generation
+    step_size: float  # of random search, whose candidates come in mirrored pairs; 0 for the cross-entropy method
+    played: Ints  # one entry: episodes that this worker has finished in this generation
     earned: Doubles  # one entry: in this episode
-    rng: Rng
+    team: Team  # each worker plays every candidate whose number leaves its rank as the remainder
+    shared_returns: Floats
+    rng: Rng  # the same in all workers, so that they draw the same candidates
 
 
 def _build(config: LearnerConfig) -> SearchAgent:
     params, model = config.params, config.model(len(config.decoder.allowed))
-    size = params["population"]
+    size, is_random_search = params["population"], params["search"] == "random"
+    if is_random_search:
+        size += size % 2
+        last = matrices_of(model.layout, model.weights)[-1][1] if any(model.passes) else model.weights
+        last[:] = 0
+    elite = params["elite_fraction"] * (size // 2 if is_random_search else size)
     agent = SearchAgent(
         model,
         np.zeros(len(config.decoder.allowed), np.float32),
@@ -43,29 +56,40 @@ def _build(config: LearnerConfig) -> SearchAgent:
         np.full(len(model.weights), params["sigma"] ** 2, np.float32),
         np.zeros((size, len(model.weights)), np.float32),
         np.zeros(size),
-        np.zeros(max(1, round(size * params["elite_fraction"])), np.int64),
+        np.zeros(max(1, round(elite)), np.int64),
         params["episodes"],
-        (params["noise"] * params["sigma"]) ** 2,
+        0.0 if is_random_search else (params["noise"] * params["sigma"]) ** 2,
+        params["learning_rate"] if is_random_search else 0.0,
         np.zeros(1, np.int64),
         np.zeros(1),
+        ALONE,
+        np.zeros(size, np.float32),
         config.rng,
     )
     _draw(agent)
     return agent
 
 
+def _join(agent: SearchAgent, _params: Params, team: Team) -> SearchAgent:
+    agent.played[:], agent.returns[:] = 0, 0
+    return agent._replace(team=team)
+
+
 @kernel
 def _draw(agent: SearchAgent) -> None:
     for member in range(len(agent.returns)):
         for i in range(len(agent.variance)):
-            deviation = np.sqrt(agent.variance[i] + agent.extra_variance)
-            agent.population[member, i] = agent.model.weights[i] + deviation * agent.rng.standard_normal()
+            mean, deviation = agent.model.weights[i], np.sqrt(agent.variance[i] + agent.extra_variance)
+            if agent.step_size and member % 2:
+                agent.population[member, i] = 2 * mean - agent.population[member - 1, i]
+            else:
+                agent.population[member, i] = mean + deviation * agent.rng.standard_normal()
     fill(agent.returns, 0)
     agent.played[0] = 0
 
 
-@helper
-def _refit(agent: SearchAgent) -> None:
+@kernel
+def move(agent: SearchAgent) -> None:
     """Where all earned the same there is nothing to follow, so the search widens instead."""
     tied = True
     for earned in agent.returns:
@@ -73,7 +97,33 @@ def _refit(agent: SearchAgent) -> None:
     if tied:
         for i in range(len(agent.variance)):
             agent.variance[i] = min(1.1 * agent.variance[i], 1e4)
-        return
+    elif agent.step_size:
+        _follow_best_pairs(agent)
+    else:
+        _refit(agent)
+
+
+@helper
+def _follow_best_pairs(agent: SearchAgent) -> None:
+    """Along each one's difference in return, in units of the deviation of their returns."""
+    returns, scores, count = agent.returns, agent.shared_returns[: len(agent.returns) // 2], len(agent.elite)
+    for pair in range(len(scores)):
+        scores[pair] = max(returns[2 * pair], returns[2 * pair + 1])
+    mean = variance = 0.0
+    for place in range(count):
+        agent.elite[place] = best = np.argmax(scores)
+        scores[best], mean = -np.inf, mean + (returns[2 * best] + returns[2 * best + 1]) / (2 * count)
+    for pair in agent.elite:
+        variance += ((returns[2 * pair] - mean) ** 2 + (returns[2 * pair + 1] - mean) ** 2) / (2 * count)
+    for pair in agent.elite[: count if variance else 0]:
+        step = agent.step_size * (returns[2 * pair] - returns[2 * pair + 1]) / (count * np.sqrt(variance))
+        for i in range(len(agent.variance)):
+            direction = (agent.population[2 * pair, i] - agent.population[2 * pair + 1, i]) / 2
+            agent.model.weights[i] += step * direction / np.sqrt(agent.variance[i] + 1e-30)
+
+
+@helper
+def _refit(agent: SearchAgent) -> None:
     for place in range(len(agent.elite)):
         best = 0
         for member in range(len(agent.returns)):
@@ -89,8 +139,13 @@ def _refit(agent: SearchAgent) -> None:
 
 
 @helper
+def _candidate(agent: SearchAgent) -> int:
+    return agent.played[0] // agent.episodes * agent.team.size + agent.team.rank
+
+
+@helper
 def _begin(agent: SearchAgent) -> None:
-    copy(agent.population[agent.played[0] // agent.episodes], agent.candidate.weights)
+    copy(agent.population[_candidate(agent)], agent.candidate.weights)
     agent.earned[0] = 0
 
 
@@ -104,10 +159,15 @@ def _decide(agent: SearchAgent, adapter: Adapter) -> None:
 def _learn(agent: SearchAgent, adapter: Adapter, reward: float, status: int) -> int:
     agent.earned[0] += reward
     if status != RUNNING:
-        agent.returns[agent.played[0] // agent.episodes] += agent.earned[0]
+        agent.returns[_candidate(agent)] += agent.earned[0]
         agent.played[0] += 1
-        if agent.played[0] == len(agent.returns) * agent.episodes:
-            _refit(agent)
+        if _candidate(agent) >= len(agent.returns):
+            if agent.team.size > 1:
+                share_scales(agent.team, adapter)
+                copy(agent.returns, agent.shared_returns)
+                average(agent.team, agent.shared_returns)
+                copy(agent.shared_returns, agent.returns)
+            move(agent)
             _draw(agent)
             return 100 * agent.population.size
     return 0
@@ -120,15 +180,31 @@ def _run(sim: Sim, adapter: Adapter, agent: SearchAgent, steps: int) -> bool:
 
 POLICY_SEARCH = Learner(
     name="policy-search",
-    summary="Cross-entropy search over a small policy's weights",
+    summary="Cross-entropy or random search over a small policy's weights",
     revision=1,
     needs=("compact",),
     parameters=(
+        Parameter("search", "cross-entropy", "Or augmented random search", words=("cross-entropy", "random")),
         Parameter("population", 32, "Candidates in a generation", 2, 10_000, Span(16, 128, log=True)),
         Parameter("elite_fraction", 0.25, "Share of them that the next one is fitted to", 0, 1, Span(0.1, 0.4)),
         Parameter("sigma", 0.5, "The weights' first deviation", 0, 100, Span(0.1, 2, log=True)),
         Parameter(
-            "noise", 0.1, "Deviation added in every generation, as a share of sigma", 0, 10, Span(0.02, 0.5, log=True)
+            "noise",
+            0.1,
+            "Deviation added in every generation, as a share of sigma",
+            0,
+            10,
+            Span(0.02, 0.5, log=True),
+            when=("search", "cross-entropy"),
+        ),
+        Parameter(
+            "learning_rate",
+            0.02,
+            "Step size of random search",
+            1e-6,
+            100,
+            Span(0.005, 0.3, log=True),
+            when=("search", "random"),
         ),
         Parameter("episodes", 1, "Played by each candidate", 1, 1000, (1, 2, 4)),
         ORDERED_ACTIONS,
@@ -138,4 +214,5 @@ POLICY_SEARCH = Learner(
     randomness=lambda _params: (0.0, 0.0),
     defaults={"net_arch": [16], "activation_fn": "tanh"},
     weight_copies=lambda params: params["population"] + 4,
+    join=_join,
 )

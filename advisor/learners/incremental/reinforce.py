@@ -36,7 +36,7 @@ class ReinforceAgent(NamedTuple):
 
 
 def _build(config: LearnerConfig) -> ReinforceAgent:
-    params, outputs = config.params, output_count(config.decoder)
+    params, outputs = config.params, output_count(config.decoder, config.params)
     actor, critic = config.model(outputs), config.model(1)
     return ReinforceAgent(
         actor,
