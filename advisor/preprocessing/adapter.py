@@ -36,7 +36,8 @@ PARAMETERS = (
 GRID_POINTS = Parameter("action_grid", 3, "Values tried for each continuous action", 2, 101, (2, 3, 5, 9, 15))
 STATE_SIZE = Parameter("hidden_size", 64, "Units of the recurrent layer", 1, 4096)
 
-_FEW_LEVELS, _COUNTED_CELLS = 32, 1024  # of one input, and of all continuous ones together
+_FEW_LEVELS = 32
+_CELLS_OF_ONE, _CELLS_OF_ALL = 12, 1024  # continuous inputs, when visits are counted
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,7 @@ def _cell_widths(coder: Coder, scales: Scales) -> Doubles:
     """Each of a few whole numbers has a cell of its own. The more other inputs there are, the wider their cells."""
     levels, spans = np.array(scales.levels)[coder.numbers], np.subtract(scales.high, scales.low)[coder.numbers]
     is_few = (levels > 0) & (levels <= _FEW_LEVELS)
-    cells = np.clip(_COUNTED_CELLS ** (1 / max(1, int((~is_few).sum()))), 2, _FEW_LEVELS)
+    cells = np.clip(_CELLS_OF_ALL ** (1 / max(1, int((~is_few).sum()))), 2, _CELLS_OF_ONE)
     widths = np.where(is_few | (spans == 0), 0.5, spans / cells) * coder.gain
     return np.pad(widths, (0, coder.width - len(widths)), constant_values=0.5)
 

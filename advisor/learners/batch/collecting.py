@@ -22,7 +22,7 @@ from metafeatures import Profile
 
 _FIRST_FIT = 128
 _FADING = np.float32(0.2)
-_COUNTED_PAIRS, _NOVELTY_RATE, _NOVELTY_GAMMA = 2**18, 0.5, 0.99
+_COUNTED_PAIRS, _NOVELTY_RATE, _NOVELTY_GAMMA, _HOLDING = 2**18, 0.5, 0.99, 0.9
 COLLECTING = (Parameter("refits", 2, "Fits for each doubling of the steps", 1, 1000), memory.BUFFER_SIZE)
 
 
@@ -115,13 +115,24 @@ def _build(config: LearnerConfig) -> Collector:
 
 
 @helper
+def _choose(agent: Collector, adapter: Adapter) -> int:
+    """With a count bonus it mostly holds an action while it crosses a cell, which may take many steps."""
+    if agent.visits.weight:
+        cell, last, has_moved = cell_of(agent.visits, adapter.inputs), int(adapter.decoder.decision[0]), False
+        for i in range(len(adapter.inputs)):
+            has_moved |= adapter.inputs[i] != agent.experience.last_inputs[i]
+        is_crossing, agent.cell[0] = has_moved and cell == agent.cell[0], cell
+        if is_crossing and adapter.decoder.allowed[last] and agent.explorer.rng.random() < _HOLDING:
+            return last
+        add_scaled(agent.outputs, agent.visits.weight, agent.shortfalls[cell])
+    return choose(agent.explorer, agent.behaviour, agent.outputs, adapter.decoder.allowed)
+
+
+@helper
 def _decide(agent: Collector, adapter: Adapter) -> None:
     behaviour = agent.behaviour
     call_outputs(behaviour.outputs, behaviour, adapter.inputs, agent.outputs)
-    if agent.visits.weight:
-        agent.cell[0] = cell_of(agent.visits, adapter.inputs)
-        add_scaled(agent.outputs, agent.visits.weight, agent.shortfalls[agent.cell[0]])
-    chosen = choose(agent.explorer, behaviour, agent.outputs, adapter.decoder.allowed)
+    chosen = _choose(agent, adapter)
     for cell in behaviour.active[: len(behaviour.active) * agent.fades]:
         behaviour.weights[cell + chosen] += _FADING * (
             agent.model.weights[cell + chosen] - behaviour.weights[cell + chosen]
