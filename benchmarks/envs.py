@@ -15,7 +15,7 @@ def hosted(name):
     return Hosted
 
 
-MountainCar, Pendulum = hosted("MountainCar-v0"), hosted("Pendulum-v1")
+MountainCar, Pendulum, CartPole = hosted("MountainCar-v0"), hosted("Pendulum-v1"), hosted("CartPole-v1")
 
 
 class Idle(gym.Env):

@@ -14,6 +14,7 @@ from advisor.designs.design import approximators_of
 from advisor.learners import LEARNERS
 
 ADVISOR = Path(sys.executable).with_name("advisor")
+SHOWN = [name for name in LISTED if name != "cnn"]  # it needs a grid, so speed.py times it
 
 
 def rate(learner, approximator):
@@ -26,13 +27,14 @@ def rate(learner, approximator):
 
 
 def main(learners):
-    print("| Thousands of steps a second |", " | ".join(f"`{name}`" for name in LISTED), "|")
-    print("|---" * (len(LISTED) + 1) + "|")
+    print("| Thousands of steps a second |", " | ".join(f"`{name}`" for name in SHOWN), "|")
+    print("|---" * (len(SHOWN) + 1) + "|")
     for learner in learners or LEARNERS:
-        rates = {name: float(f"{rate(learner, name) / 1000:.2g}") for name in approximators_of(learner)}
+        names = [name for name in approximators_of(learner) if name in SHOWN]
+        rates = {name: float(f"{rate(learner, name) / 1000:.2g}") for name in names}
         print(
             f"| `{learner}` |",
-            " | ".join(f"{rates[name]:,g}" if name in rates else "" for name in LISTED),
+            " | ".join(f"{rates[name]:,g}" if name in rates else "" for name in SHOWN),
             "|",
             flush=True,
         )

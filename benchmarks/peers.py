@@ -6,9 +6,10 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
-TORCH = ("torch", ["torch==2.13.0", "stable-baselines3", "mushroom-rl", "gymnasium"])
+TORCH = ("torch", ["torch==2.13.0", "stable-baselines3", "sb3-contrib", "minatar", "mushroom-rl", "gymnasium"])
 VENVS = {
     "sb3": TORCH,
+    "sb3_network": TORCH,
     "sb3_return": TORCH,
     "mushroom": TORCH,
     "rejax": ("rejax", ["rejax", "gymnax==0.0.9"]),

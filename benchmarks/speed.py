@@ -1,6 +1,6 @@
 """Steps a second on one core, ours beside the peers': speed.py [WORD]... runs the rows whose name has a word.
 
-The word `alone` leaves out the peers.
+The word `alone` leaves out the peers. The row for `cnn` needs `pip install minatar`.
 """
 
 import itertools
@@ -10,6 +10,7 @@ import time
 import timeit
 from functools import cache, partial
 
+import deep_envs
 import envs
 import numpy as np
 from peers import HERE, run_peer
@@ -19,6 +20,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import advisor
 from advisor import Design
 from advisor.envs.spec import find
+from advisor.nn.layout import DENSE, matrices_of
 from advisor.tasks.handle import EnvHandle
 from advisor.tasks.survey import survey
 from advisor.training.trial import Trial
@@ -39,6 +41,21 @@ def rows():
         ("sarsa, compiled MountainCar", SARSA, "MountainCar", 5_000_000, ["mushroom sarsa MountainCar-v0 20000"]),
         ("sarsa, hosted MountainCar", SARSA, envs.MountainCar, 300_000, []),
         ("ppo, compiled CartPole", ppo, "CartPole", 409_600, ["rejax ppo CartPole-v1 409600", "sb3 ppo CartPole-v1 8"]),
+        ("pqn, compiled CartPole", Design("pqn", "mlp"), "CartPole", 2_048_000, ["rejax pqn CartPole-v1 2048000"]),
+        (
+            "recurrent ppo, hosted CartPole",
+            Design("ppo", "recurrent"),
+            envs.CartPole,
+            204_800,
+            ["sb3_network recurrent CartPole-v1 10"],
+        ),
+        (
+            "cnn ppo, hosted Breakout",
+            Design("ppo", "cnn"),
+            deep_envs.breakout,
+            81_920,
+            [f"sb3_network cnn {HERE}/deep_envs.py:breakout 10"],
+        ),
         ("dqn, compiled CartPole", dqn, "CartPole", 500_000, ["sb3 dqn CartPole-v1 8"]),
         (
             "ppo 64 × 64 ReLU, hosted Pendulum",
@@ -58,7 +75,7 @@ def rows():
 def our_rate(design, env, steps, limit=None):
     """The median of three seeds, with the last one's task and agent."""
     handle = EnvHandle(find(env, max_episode_steps=limit))
-    task, rates = survey(handle, 0, thorough=False), []
+    task, rates = survey(handle, 0, thorough=False, tries_second=True), []
     design.compile()
     for seed in range(3):
         trial = Trial(design, seed, steps)
@@ -96,12 +113,14 @@ def flops_per_step(design, agent):
     """Of the matrix products in learning. The first layer needs no gradient of its inputs."""
 
     def passes(network):
-        sizes = [2 * int(a) * int(b) for a, b in itertools.pairwise(network.layout[:-1])]
+        sizes = [2 * matrix[:-1].size for kind, matrix in matrices_of(network.layout, network.weights) if kind == DENSE]
         return sum(sizes), 3 * sum(sizes) - sizes[0]  # forward alone; forward and backward
 
     params = design.params
     if design.learner == "ppo":
         return sum(forward + params["n_epochs"] * both for forward, both in map(passes, (agent.actor, agent.critic)))
+    if design.learner == "pqn":
+        return passes(agent.network)[0] + params["n_epochs"] * passes(agent.network)[1]
     if design.learner == "dqn":
         return passes(agent.online)[0] + sum(passes(agent.online)) * params["batch_size"] / params["train_freq"]
     forward, both = passes(agent.critics[0].online)

@@ -1,16 +1,36 @@
 """Slow, obvious versions in float64, for the compiled code to agree with."""
 
 import numpy as np
+from scipy.special import expit
 
-from advisor.nn.network import ACTIVATIONS, layers_of
+from advisor.nn import layout as at
+from advisor.nn.layout import fields_of, matrices_of
+
+_ACTIVATIONS = {at.RELU: lambda x: np.maximum(x, 0), at.TANH: np.tanh, at.IDENTITY: lambda x: x}
 
 
-def mlp(layout, weights, inputs):
-    activation = {"relu": lambda x: np.maximum(x, 0), "tanh": np.tanh}[ACTIVATIONS[layout[-1]]]
-    *hidden, last = layers_of(layout, np.asarray(weights, float))
-    for layer in hidden:
-        inputs = activation(inputs @ layer[:-1] + layer[-1])
-    return inputs @ last[:-1] + last[-1]
+def mlp(layout, weights, inputs, recurrence=None):
+    """Dense and norm layers. `recurrence(matrix, inputs)` stands for a recurrent one."""
+    for (kind, matrix), fields in zip(matrices_of(layout, np.asarray(weights, float)), fields_of(layout), strict=True):
+        if kind == at.NORM:
+            inputs = layer_norm(matrix, inputs)
+        elif kind == at.RECURRENT:
+            inputs = recurrence(matrix, inputs)
+        else:
+            inputs = inputs @ matrix[:-1] + matrix[-1]
+        inputs = _ACTIVATIONS[fields[at.ACTIVATION]](inputs)
+    return inputs
+
+
+def layer_norm(matrix, x):
+    return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5) * matrix[0] + matrix[1]
+
+
+def gru(matrix, gates, state):
+    """One step, as PyTorch documents it."""
+    (r, z, n), (hr, hz, hn) = np.split(gates, 3, axis=-1), np.split(state @ matrix[:-1] + matrix[-1], 3, axis=-1)
+    update = expit(z + hz)
+    return (1 - update) * np.tanh(n + expit(r + hr) * hn) + update * state
 
 
 def finite_differences(loss, point):

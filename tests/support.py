@@ -134,7 +134,8 @@ def quick(learner, approximator="mlp"):
         "grow-support": {"iterations": 8, "refits": 1},
         "off-policy-monte-carlo": {"gamma": 0.5},
         "vaps": {"gamma": 1, "beta": 1, "alpha": 0.02, "reward_baseline": 1},
-        "ppo": {"gamma": 0.9, "n_steps": 512},
+        "ppo": {"gamma": 0.9, "n_steps": 512 if approximator == "mlp" else 64},
+        "pqn": {"gamma": 0.9, "n_envs": 4},
         "dqn": replayed | {"target_update_interval": 300},
         "sac": replayed | {"ordered_actions": True},
     }

@@ -19,6 +19,7 @@ from advisor.envs.actions import action_units
 from advisor.envs.spec import EnvSpec, file_named, load_target, package_root
 from advisor.errors import InputError
 from advisor.exporting import wrappers
+from advisor.learners.deep.collecting import LEAST_RATE
 from advisor.preprocessing import adapter
 from advisor.preprocessing.adapter import Adapter
 from advisor.preprocessing.scaling import reward_gain
@@ -29,15 +30,27 @@ from advisor.training.following import DEFAULT_STEPS
 ALGORITHMS = ("ppo", "dqn", "sac")
 _OF_POLICY = ("net_arch", "log_std_init", "ortho_init")
 _OURS = {"action_grid", "ordered_actions", "double", "activation_fn", *(each.name for each in adapter.PARAMETERS)}
+# These must be left as they are by default.
+_WITHOUT_COUNTERPART = {
+    *("recompute_advantage", "shared_network", "layer_norm", "critic_norm", "policy_delay"),
+    *("updates_per_step", "hindsight", "count_bonus"),
+}
 _ACTIVATIONS = {"relu": "ReLU", "tanh": "Tanh"}
 
 
 def require_counterpart(recipe: Recipe) -> None:
-    if recipe.design.learner not in ALGORITHMS:
-        raise _no_counterpart(
-            recipe.design.pair,
-            "To tune among those that it has, run `advisor recommend` with --learner ppo --learner dqn --learner sac.",
-        )
+    design, params = recipe.design, recipe.design.params
+    if design.learner not in ALGORITHMS or design.approximator != "mlp":
+        options = "--learner ppo --learner dqn --learner sac --approximator mlp"
+        raise _no_counterpart(design.pair, f"To tune among those that it has, run `advisor recommend` with {options}.")
+    names = set(_WITHOUT_COUNTERPART)
+    if params.get("lr_schedule") == "adaptive":
+        names.add("lr_schedule")
+    if design.learner != "ppo":  # there, several environments change how often it learns
+        names.add("n_envs")
+    if changed := [name for name, each in design.parameters.items() if name in names and params[name] != each.default]:
+        parts = ", ".join(f"{name}={params[name]}" for name in changed)
+        raise _no_counterpart(parts, "Delete that from the design to export the rest.")
 
 
 def write_script(handle: EnvHandle, task: Task, recipe: Recipe) -> str:
@@ -62,6 +75,7 @@ def write_script(handle: EnvHandle, task: Task, recipe: Recipe) -> str:
         imports=imports,
         steps=f"{math.ceil(steps / params['action_repeat']):_}",
         seed=recipe.seed,
+        environments=params["n_envs"],
         wrapper_sources=[inspect.getsource(getattr(wrappers, name)) for name in calls if hasattr(wrappers, name)],
         making=making,
         wrapping=[_call(name, arguments) for name, arguments in calls.items()],
@@ -186,14 +200,18 @@ def _call(name: str, arguments: dict[str, str]) -> str:
 
 def _arguments(design: Design, planned_share: float) -> list[str]:
     """`planned_share` is the length of our schedules over that of the run."""
-    params = {name: value for name, value in design.params.items() if name not in _OURS}
+    left_out = _OURS | _WITHOUT_COUNTERPART | {"n_envs", "lr_schedule", "desired_kl"}
+    params, schedule = {name: value for name, value in design.params.items() if name not in left_out}, []
+    if design.params.get("lr_schedule") == "linear":
+        share = f"max(1 - (1 - left) / {planned_share!r}, {LEAST_RATE!r})"
+        schedule = [f"learning_rate=lambda left: {params.pop('learning_rate')!r} * {share}"]
     of_policy = _keywords({name: params.pop(name) for name in _OF_POLICY if name in params})
     of_policy.append(f"activation_fn=torch.nn.{_ACTIVATIONS[design.params['activation_fn']]}")
     if "target_kl" in params:
         params["target_kl"] = params["target_kl"] or None
     if "exploration_fraction" in params:
         params["exploration_fraction"] *= planned_share
-    return [*_keywords(params), f"policy_kwargs=dict({', '.join(of_policy)})"]
+    return [*schedule, *_keywords(params), f"policy_kwargs=dict({', '.join(of_policy)})"]
 
 
 def _keywords(values: dict[str, Any]) -> list[str]:

@@ -22,6 +22,12 @@ from knowledge_base import SHIPPED, KnowledgeError, Neighbour, Prediction, Ranke
 from metafeatures import Profile
 
 _NEXT_TO_NO_SECONDS = np.array(1e-12)  # for a step of the quickest learner
+_NO_RECORD = "the knowledge base has no record of it"
+
+_RELABELLING = {"hindsight": 4, "gamma": 0.95, "learning_rate": 1e-3, "learning_starts": 1000}
+_OF_DQN = {"batch_size": 64, "target_update_interval": 500, "net_arch": [256]}
+_OF_SAC = {"batch_size": 128, "net_arch": [64, 64], "tau": 0.02, "ent_coef": "auto_0.1", "scaling": "running"}
+_GOAL_DESIGNS = Design("dqn", "mlp", _RELABELLING | _OF_DQN), Design("sac", "mlp", _RELABELLING | _OF_SAC)
 
 
 @dataclass(frozen=True)
@@ -130,9 +136,12 @@ class LocalAdviser:
         order = {prediction.design: place for place, prediction in enumerate(portfolio(predictions))}
         lines = [self._advice(each, allowed[each.design], order[each.design]) for each in predictions]
         ranked = {(advice.learner, advice.approximator) for advice in lines}
+        lines += _with_hindsight(profile, space, most_steps)
         unrecorded = [space.default(pair) for pair in pairs if pair not in ranked]
-        reason = "the knowledge base has no record of it"
-        lines += [Advice(design, None, [reason]) for design in unrecorded if not design.objection(profile, most_steps)]
+        runnable = [design for design in unrecorded if not design.objection(profile, most_steps)]
+        if not space.approximators and not space.params:
+            runnable = [design for design in runnable if design.is_offered(profile)]
+        lines += [Advice(design, None, [_NO_RECORD]) for design in runnable]
         if not lines:
             unrecorded[0].require_support(profile, most_steps)
         distinct = _first_of_each(lines, str)  # a fixed parameter can make two designs one
@@ -148,6 +157,18 @@ class LocalAdviser:
     def _read_design(self, name: str) -> Design:
         row = self._recorded[name]
         return Design(row["learner"], row["approximator"], json.loads(row["params"]))
+
+
+def _with_hindsight(profile: Profile, space: SearchSpace, most_steps: float) -> list[Advice]:
+    """No known task has the goal form, so the records cannot say what it makes possible. It races first."""
+    design = _GOAL_DESIGNS[profile.action_values == 0]
+    if (design.learner, design.approximator) not in space.pairs():
+        return []
+    design = space.narrowed(design)
+    if not design.params["hindsight"] or design.objection(profile, most_steps):
+        return []
+    reasons = ["the task has goals, so hindsight can learn from episodes that miss them", _NO_RECORD]
+    return [Advice(design, None, reasons, steps_to_learn=20_000, seconds_per_step=2e-4, race_order=-1)]
 
 
 def local_adviser(knowledge: str | Path | None = None) -> LocalAdviser:

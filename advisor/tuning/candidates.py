@@ -18,15 +18,20 @@ def race_candidates(state: State, ranking: Ranking) -> tuple[Candidate, ...]:
     ordered = sorted(ranking, key=lambda advice: advice.race_order)
     if state.cost(rules.recorded_steps) < state.total:
         ordered = _varied(ordered, rules.designs_of_one_pair)
-    ordered.sort(key=lambda advice: advice.score is None)
+    ordered.sort(key=lambda advice: advice.score is None and advice.race_order >= 0)
     found = [
-        Candidate(each.design, each.seconds_per_step, each.score or 0.0, each.steps_to_learn) for each in ordered[:size]
+        Candidate(each.design, each.seconds_per_step, _prior(each), each.steps_to_learn) for each in ordered[:size]
     ]
     found += _larger_networks(state, found)
     usual_run = statistics.median(
         state.cost(max(each.steps_to_learn / 4, 10 * state.task.horizon), each.seconds_per_step) for each in found
     )
     return tuple(found[: max(state.parallel, int(left(state) * state.parallel * rules.race_share / usual_run))])
+
+
+def _prior(advice: Advice) -> float:
+    """A design that the task's form calls for is the favourite, which stays in the race while nothing has learned."""
+    return 1.0 if advice.race_order < 0 else advice.score or 0.0
 
 
 def _varied(ordered: list[Advice], most_alike: int) -> list[Advice]:

@@ -98,6 +98,33 @@ def test_the_command_prints_a_script_with_the_designs_settings():
     assert names["STEPS"] == 1000 and names["make_env"]().action_space == gym.spaces.Discrete(2)
 
 
+# The arguments of Stable-Baselines3 2.7 that our parameters may become.
+_SHARED = "learning_rate batch_size gamma n_steps policy_kwargs seed device "
+_OFF_POLICY = "buffer_size learning_starts tau train_freq gradient_steps target_update_interval "
+KNOWN = {
+    "ppo": "n_epochs gae_lambda clip_range normalize_advantage ent_coef vf_coef max_grad_norm target_kl",
+    "dqn": _OFF_POLICY + "exploration_fraction exploration_initial_eps exploration_final_eps max_grad_norm",
+    "sac": _OFF_POLICY + "ent_coef target_entropy",
+}
+
+
+def arguments_of(script, name):
+    calls = {ast.unparse(node.func): node for node in ast.walk(ast.parse(script)) if isinstance(node, ast.Call)}
+    return {keyword.arg: ast.unparse(keyword.value) for keyword in calls[name].keywords}
+
+
+@pytest.mark.parametrize("learner", KNOWN)
+def test_the_script_passes_only_arguments_that_the_library_has(learner):
+    script = advisor.export(Design(learner, "mlp"), "Pendulum")
+    assert arguments_of(script, learner.upper()).keys() == set((_SHARED + KNOWN[learner]).split())
+
+
+def test_several_environments_and_a_falling_rate_carry_over():
+    script = advisor.export(Design("ppo", "mlp", {"n_envs": 4, "lr_schedule": "linear"}), "Pendulum")
+    rate = eval(arguments_of(script, "PPO")["learning_rate"])
+    assert "make_env(Monitor)] * 4)" in script and [rate(1), rate(0.5)] == pytest.approx([3e-4, 1.5e-4])
+
+
 def test_a_part_without_a_counterpart_is_named(mixed):
     Path("design.yaml").write_text("{learner: sarsa, approximator: tiles, env: MountainCar}")
     assert "no counterpart of sarsa + tiles" in refusal("export", "design.yaml")
@@ -106,6 +133,10 @@ def test_a_part_without_a_counterpart_is_named(mixed):
         advisor.export(ppo, mixed, env_kwargs={"actions": "nested"})
     with pytest.raises(InputError, match="action masks"):
         advisor.export(ppo, "Taxi")
+    with pytest.raises(InputError, match=r"counterpart of ppo \+ recurrent"):
+        advisor.export(Design("ppo", "recurrent"), "CartPole")
+    with pytest.raises(InputError, match="counterpart of policy_delay=2, critic_norm=True"):
+        advisor.export(Design("sac", "mlp", {"policy_delay": 2, "critic_norm": True}), "Pendulum")
     with pytest.raises(InputError, match="Give --env"):
         advisor.export(ppo)
     with pytest.raises(InputError, match="Unknown library"):

@@ -209,13 +209,12 @@ def test_a_mask_that_allows_nothing_is_an_error():
         advisor.probe(env)
 
 
-def test_vectorised_and_multi_agent_environments_are_refused():
+def test_a_multi_agent_environment_is_refused():
     class Agents(_Homing):
         possible_agents = ("a", "b")
 
-    for env, message in ((gym.make_vec("CartPole-v1", 2), "vectorised"), (Agents, "multi-agent")):
-        with pytest.raises(InputError, match=message):
-            advisor.probe(env)
+    with pytest.raises(InputError, match="multi-agent"):
+        advisor.probe(Agents)
 
 
 def test_many_inputs_work_and_designs_that_do_not_fit_are_left_out():

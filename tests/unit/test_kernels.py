@@ -14,7 +14,7 @@ def test_editing_a_learner_changes_the_cache_key_of_that_learner_alone(monkeypat
         return {name: caching._source_hash(each.kernels[0].function.__module__) for name, each in LEARNERS.items()}
 
     before, source = keys(), caching._source
-    for edited, expected in (("learners.deep.ppo", {"ppo"}), ("nn.network", {"ppo", "dqn", "sac"})):
+    for edited, expected in (("learners.deep.ppo", {"ppo"}), ("nn.network", {"ppo", "pqn", "dqn", "sac"})):
         with monkeypatch.context() as patch:
             patch.setattr(caching, "_source", lambda name, edited=edited: source(name) + str(name.endswith(edited)))
             after = keys()

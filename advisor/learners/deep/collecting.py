@@ -19,7 +19,7 @@ from advisor.preprocessing.adapter import Adapter
 MADE, OWN, LASTING_SUCCESSES = range(3)
 _COUNTED_CELLS = 2**20
 _BONUS_SHARE = 0.8  # of the planned decisions, over which the bonus fades: the last ones serve the real reward
-_LEAST_RATE = 0.03  # as a share of the first, since training may go on beyond its plan
+LEAST_RATE = 0.03  # as a share of the first, since training may go on beyond its plan
 
 
 def n_envs(default: int) -> Parameter:
@@ -103,7 +103,7 @@ def bonus(collection: Collection, steady: Floats) -> float:
 
 @helper
 def falling_rate(collection: Collection, first_rate: float) -> float:
-    return first_rate * max(1 - progress(collection, 1.0), _LEAST_RATE)
+    return first_rate * max(1 - progress(collection, 1.0), LEAST_RATE)
 
 
 @helper
