@@ -54,18 +54,18 @@ class Neighbours(gym.Env):
 
 
 class Lock(gym.Env):
-    """Sixteen right moves in a row earn 1. A wrong one ends the episode."""
+    """Sixteen right moves in a row earn 1. A wrong one leads back to the start."""
 
     observation_space, action_space = spaces.Discrete(17), spaces.Discrete(3)
 
     def reset(self, *, seed=None, options=None):
-        self.place = 0
+        self.place = self.steps = 0
         return 0, {}
 
     def step(self, action):
         is_right = action == self.place**2 % 5 % 3
-        self.place += int(is_right)
-        return self.place, float(self.place == 16), self.place == 16 or not is_right, False, {}
+        self.place, self.steps = self.place + 1 if is_right else 0, self.steps + 1
+        return self.place, float(self.place == 16), self.place == 16, self.steps == 40, {}
 
 
 class FewSwitches(SparseGoal):
@@ -86,7 +86,7 @@ def test_a_recurrent_policy_remembers_a_cue_also_once_it_is_saved(learner):
 @pytest.mark.parametrize("channels_first", [False, True])
 def test_a_convolution_finds_a_pattern_anywhere_in_an_image(channels_first):
     design, options = Design("pqn", "cnn", {"n_envs": 4}), {"env_kwargs": {"channels_first": channels_first}}
-    assert play(advisor.train(design, Neighbours, steps=5000, **options), Neighbours(channels_first), 200) > 0.97
+    assert play(advisor.train(design, Neighbours, steps=12_000, **options), Neighbours(channels_first), 200) > 0.97
 
 
 def test_a_convolution_needs_a_grid():

@@ -75,4 +75,4 @@ def test_a_vector_normaliser_changes_neither_the_score_nor_the_policy():
 
 def test_gymnasiums_own_batched_environment_is_probed_as_the_single_one_is():
     batched, single = advisor.probe(gym.make_vec("CartPole-v1", 4)), advisor.probe("CartPole-v1")
-    assert batched.state_dimension == 4 and batched.random_return == pytest.approx(single.random_return, rel=0.15)
+    assert batched.state_dimension == 4 and batched.episode_length == pytest.approx(single.episode_length, rel=0.15)

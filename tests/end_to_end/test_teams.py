@@ -26,8 +26,8 @@ def workers():
         yield pool
 
 
-def train(workers, design, **options):
-    return train_request(workers, Request(design=design, env=_Homing, **options), with_curve=False)
+def train(pool, design, **options):
+    return train_request(pool, Request(design=design, env=_Homing, **options), with_curve=False)
 
 
 @pytest.mark.parametrize("learner", ["ppo", "pqn", "dqn", "sac", "policy-search"])
@@ -64,6 +64,6 @@ def test_a_dead_worker_ends_the_run_and_nothing_is_left():
         until(lambda: list(Path(scratch).glob("*/*/*.trial")))
         children = psutil.Process(process.pid).children(recursive=True)
         next(child for child in children if any("popen_loky" in word for word in child.cmdline())).kill()
-        assert "SIGKILL" in finish(process, 3)
+        assert "SIGKILL" in finish(process, 2)
         until(lambda: not any(map(is_alive, children)), 30)
         assert not list(Path(scratch).glob("rl-advisor-*"))
