@@ -19,7 +19,7 @@ import advisor
 from advisor.api import searching
 from advisor.designs.design import Design, all_pairs
 from advisor.envs.spec import find
-from advisor.study.runs import can_run
+from advisor.study.designs import can_run
 from advisor.study.tasks import VARIANTS
 from advisor.suite.families import FAMILIES
 from advisor.tasks.handle import EnvHandle

@@ -14,8 +14,8 @@ import pandas as pd
 from likenesses import Nearest
 
 from advisor.study.designs import PLAIN_PPO
-from advisor.study.filling import design_row
 from advisor.study.seeds import SET_ASIDE
+from advisor.tuning.knowledge import design_row
 from knowledge_base import SHIPPED, Ranker, Records, Run, portfolio
 from knowledge_base.likeness import INPUTS, Likeness
 from knowledge_base.ranking import complementary

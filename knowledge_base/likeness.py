@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 
 from knowledge_base.forest import fitted_forest
 from knowledge_base.scores import Array
-from metafeatures import FEATURES, Profile
+from metafeatures import FEATURES, TIMINGS, Profile
 
-# Cost decides where curves are read, and a grid or a goal which designs can run.
-INPUTS = [name for name in FEATURES if name not in ("step_seconds", "grid_inputs", "goal_inputs")]
+# Timings decide where curves are read. Here they would keep a search from repeating.
+INPUTS = [name for name in FEATURES if name not in TIMINGS]
 _PRIOR = 0.02  # the weight spread over all tasks, so that a design which no neighbour ran still has a record
 _FAR = 2  # times the largest known value
 

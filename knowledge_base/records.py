@@ -12,9 +12,9 @@ import pyarrow.parquet
 
 from metafeatures import FEATURES
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Path(__file__).parent / "data"
-CHECKPOINTS = [2**power for power in range(8, 26)]  # the steps at which every curve is measured
+CHECKPOINTS = [2**power for power in range(8, 26)]  # where a curve is measured, unless it has `curve_steps`
 
 _SHARDS = "shards"
 _RUN_KEY = ["task", "design", "seed"]
@@ -26,9 +26,10 @@ _COLUMNS = {
 _DEFAULTS: dict[str, dict[str, float | str]] = {
     "designs": {"tuned_on": ""},
     "runs": {"effort": 1.0},
-    "tasks": {"code": ""},
+    "tasks": {"code": "", "package": "", "probe_revision": 1},
 }
-_TEXT = ("design", "learner", "approximator", "params", "revision", "tuned_on", "task", "family", "group", "code")
+_TEXT = (*_COLUMNS["designs"], "tuned_on", "task", "family", "group", "code", "package")
+_BESIDE_RETURNS = ("curve_steps", "curve_seconds", "training_returns")  # of a run for so many seconds
 _NEVER_MISSING = ("seed", "seconds_per_step", "effort", "random_return", "state_dimension")
 _MOST_VALUES = 100_000_000  # of one table: over two hundred times the shipped runs
 
@@ -66,8 +67,8 @@ class Records:
             (folder / _SHARDS).rmdir()
 
     def without(self, *groups: str) -> Records:
-        """As if these groups were unknown: the designs that were tuned on them go too."""
-        tasks = self.tasks[~self.tasks["group"].isin(groups)]
+        """As if these groups or packages were unknown: the designs that were tuned on them go too."""
+        tasks = self.tasks[~(self.tasks["group"].isin(groups) | self.tasks["package"].isin(groups))]
         designs = self.designs[[set(groups).isdisjoint(each.split()) for each in self.designs["tuned_on"]]]
         kept = self.runs["task"].isin(tasks["task"]) & self.runs["design"].isin(designs["design"])
         return Records(designs, self.runs[kept], tasks)
@@ -76,6 +77,10 @@ class Records:
         """Only the runs of these, and the tasks that have any."""
         runs = self.runs[self.runs["design"].isin(designs["design"])]
         return Records(designs, runs, self.tasks[self.tasks["task"].isin(runs["task"])])
+
+    def renamed(self, names: dict[str, str]) -> Records:
+        designs, runs = (table.assign(design=table["design"].map(names)) for table in (self.designs, self.runs))
+        return Records(designs.drop_duplicates("design"), runs.drop_duplicates(_RUN_KEY, keep="last"), self.tasks)
 
     def __add__(self, newer: Records) -> Records:
         """Where both hold runs of a task, the newer replace the older."""
@@ -112,14 +117,14 @@ def _read_table(path: Path, name: str) -> pd.DataFrame:
     except (OSError, ValueError, TypeError, LookupError, pyarrow.ArrowException) as error:
         raise KnowledgeError(f"{path} is damaged: {error}") from None
     found = table.attrs.pop("format", None)
-    if found != FORMAT:
-        raise KnowledgeError(f"{path} has format {found}, and this version of rl-advisor reads format {FORMAT}.")
+    if found not in range(1, FORMAT + 1):
+        raise KnowledgeError(f"{path} has format {found}, and this version of rl-advisor reads up to {FORMAT}.")
     if missing := set(_COLUMNS[name]) - set(table.columns):
         raise KnowledgeError(f"{path} is damaged: it lacks {', '.join(sorted(missing))}.")
     table = table.assign(**{column: value for column, value in _DEFAULTS.get(name, {}).items() if column not in table})
     table = table.fillna(_DEFAULTS[name])
-    for column in table if len(table) else ():
-        if not _is_sound(name, str(column), table[column]):
+    for column in map(str, table) if len(table) else ():
+        if not (_fits_returns(table, column) if column in _BESIDE_RETURNS else _is_sound(name, column, table[column])):
             raise KnowledgeError(f"{path} is damaged: its column {column} holds a value that it cannot have.")
     return table
 
@@ -130,6 +135,17 @@ def _require_small(path: Path) -> None:
     values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
     if values > _MOST_VALUES:
         raise ValueError(f"it holds {values:,} values, and the limit is {_MOST_VALUES:,}")
+
+
+def _fits_returns(table: pd.DataFrame, name: str) -> bool:
+    given = table[table[name].notna()]
+    return all(
+        isinstance(values, np.ndarray)
+        and values.dtype.kind in "iuf"
+        and np.shape(values) == np.shape(returns)
+        and (name == "training_returns" or bool((np.diff(values, prepend=0) > 0).all() and np.isfinite(values).all()))
+        for values, returns in zip(given[name], given["returns"], strict=True)
+    )
 
 
 def _is_sound(table: str, name: str, column: pd.Series) -> bool:

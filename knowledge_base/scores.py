@@ -65,18 +65,31 @@ def score_runs(records: Records) -> Scores:
         table[task, design, seed] = values
         return table
 
-    lengths, diverged = runs["returns"].map(len).to_numpy(int), runs["diverged"].to_numpy(bool)
-    returns, points = np.concatenate([[np.nan], *runs["returns"]]), np.arange(1, len(CHECKPOINTS) + 1)
-    held = returns[(np.cumsum(lengths) - lengths)[:, None] + np.minimum(points, lengths[:, None])]
-    gains = np.where(lengths[:, None], held - tasks["random_return"].to_numpy(float)[task, None], 0)
-    failed = diverged[:, None] & (points > lengths[:, None])
+    returns, last_steps = _at_checkpoints(runs)
+    gains = np.nan_to_num(returns - tasks["random_return"].to_numpy(float)[task, None])
+    diverged = runs["diverged"].to_numpy(bool)
+    failed = diverged[:, None] & (last_steps[:, None] < CHECKPOINTS)
     best = _best_on_fresh_seeds(spread(np.where(failed, 0, gains)))
     optimal = (tasks["optimal_return"] - tasks["random_return"]).to_numpy(float)
     unit = np.where(optimal > 0, optimal, np.where(best > 0, best, np.inf))
     curves = spread(np.where(failed, FLOOR, np.maximum(gains / unit[task, None], FLOOR)))
-    steps = spread(np.array([0, *CHECKPOINTS])[lengths])
+    steps = spread(last_steps)
     curves = _drawn_out(curves, steps, spread(runs["effort"].to_numpy(float)))
     return Scores(curves, steps, spread(diverged), spread(runs["seconds_per_step"].to_numpy(float)), unit)
+
+
+def _at_checkpoints(runs: pd.DataFrame) -> tuple[Array, Array]:
+    """Each run's returns, which hold beyond its end and are NaN if it has none, and the steps at that end."""
+    lengths = runs["returns"].map(len).to_numpy(int)
+    joined, points = np.concatenate([[np.nan], *runs["returns"]]), np.arange(1, len(CHECKPOINTS) + 1)
+    places = (np.cumsum(lengths) - lengths)[:, None] + np.minimum(points, lengths[:, None])
+    returns, last_steps = joined[places * (lengths[:, None] > 0)], np.array([0.0, *CHECKPOINTS])[lengths]
+    timed = runs.reindex(columns=["returns", "curve_steps"]).to_numpy()
+    for row in np.flatnonzero(pd.notna(timed[:, 1]) & (lengths > 0)):
+        measured, steps = timed[row]
+        returns[row], last_steps[row] = np.interp(np.log(CHECKPOINTS), np.log(steps), measured), steps[-1]
+        returns[row, steps[0] > 2 * np.array(CHECKPOINTS)] = np.nan  # it was not yet measured, so it gets no credit
+    return returns, last_steps
 
 
 def _best_on_fresh_seeds(gains: Array) -> Array:

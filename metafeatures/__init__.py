@@ -1,6 +1,6 @@
 """Measure anything that fits the `Probeable` protocol."""
 
-from metafeatures.features import FEATURES
+from metafeatures.features import FEATURES, REVISION, TIMINGS
 from metafeatures.measuring import measure_spaces, probe, walk_and_measure
 from metafeatures.profile import Note, Profile
 from metafeatures.protocol import Allowance, Probeable
@@ -8,6 +8,8 @@ from metafeatures.walking import Walk, random_action
 
 __all__ = [
     "FEATURES",
+    "REVISION",
+    "TIMINGS",
     "Allowance",
     "Note",
     "Probeable",

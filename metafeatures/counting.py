@@ -15,6 +15,8 @@ _REWARD_BINS = 4
 def labels(*columns: Array) -> Array:
     """Equal rows get equal labels, from 0."""
     rows = np.ascontiguousarray(np.column_stack(columns), float) + 0.0  # adding 0 makes -0 into 0
+    if not rows.shape[1]:
+        return np.zeros(len(rows), int)
     return np.unique(rows.view(f"V{rows.shape[1] * 8}").ravel(), return_inverse=True)[1]
 
 
@@ -47,7 +49,7 @@ class Counts:
 
     @classmethod
     def of(cls, walk: Walk, action_levels: Array) -> Counts | None:
-        if not (walk.levels.all() and action_levels.all()):
+        if not (walk.discrete.all() and action_levels.all()):
             return None
         seen = labels(walk.observations)
         states = labels(seen[walk.arrivals - 1])

@@ -40,7 +40,12 @@ class Profile:
     effective_dimension: float | None = None
     smoothness: float | None = None
     coverage: float | None = None
+    input_sparsity: float | None = None
+    irrelevant_share: float | None = None
+    exogenous_share: float | None = None
     hidden_state: float | None = None
+    cue_distance: float | None = None
+    step_cost: float | None = None
     notes: dict[str, Note] = field(default_factory=dict, repr=False)
 
     @classmethod

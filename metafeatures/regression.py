@@ -29,8 +29,8 @@ def fit_one_step(walk: Walk, action_levels: Array, rng: np.random.Generator) -> 
     """Least squares on nested sets of features, corrected for their number."""
     arrivals, ages, varying = walk.arrivals[:STEPS], walk.ages[:STEPS], walk.span > 0
     observations = standardised(walk.observations[:, varying])
-    states, changes = observations[arrivals - 1], _bounded(observations[arrivals] - observations[arrivals - 1])
-    actions, rewards = _action_codes(walk.actions[:STEPS], action_levels), _bounded(walk.rewards[:STEPS, None])
+    states, changes = observations[arrivals - 1], bounded(observations[arrivals] - observations[arrivals - 1])
+    actions, rewards = action_codes(walk.actions[:STEPS], action_levels), bounded(walk.rewards[:STEPS, None])
     values, counts = np.unique(walk.rewards, return_counts=True)
     sparse = 0.5 < counts.max() / counts.sum() < 0.98  # then it can be learned when a reward is due
     unusual = standardised((walk.rewards[:STEPS, None] != values[counts.argmax()]) * float(sparse))
@@ -41,10 +41,10 @@ def fit_one_step(walk: Walk, action_levels: Array, rng: np.random.Generator) -> 
 
     relevant = _relevant(states, np.hstack([changes, rewards]))
     few = relevant[:, np.argsort(-relevant.var(axis=0))[:8]]
-    products = _products(few, few)[:, np.triu(np.ones((few.shape[1],) * 2, bool)).ravel()]
+    products = products_of(few, few)[:, np.triu(np.ones((few.shape[1],) * 2, bool)).ravel()]
     blocks = [
         [np.ones((len(states), 1)), states, np.abs(states), states**2, products, _bumps(relevant, rng)],
-        [actions, actions**2, _products(actions[:, :12], few), _bumps(np.hstack([relevant, actions / 2]), rng)],
+        [actions, actions**2, products_of(actions[:, :12], few), _bumps(np.hstack([relevant, actions / 2]), rng)],
         [shifted(np.hstack([changes, actions, unusual]), lag) for lag in lags],
     ]
     later = [shifted(rewards, -lag) for lag in range(1, _LAGS + 1)]
@@ -54,19 +54,19 @@ def fit_one_step(walk: Walk, action_levels: Array, rng: np.random.Generator) -> 
     return Unexplained(blind[: own + 2], informed[: own + 2], with_past[: own + 2], lead)
 
 
-def _bounded(values: Array) -> Array:
+def bounded(values: Array) -> Array:
     """Standardised, with rare jumps clipped so that they do not make up all of the variance."""
     clipped = standardised(values).clip(-5, 5)
     return (clipped - clipped.mean(axis=0)) / np.maximum(clipped.std(axis=0), 0.5)
 
 
-def _action_codes(actions: Array, levels: Array) -> Array:
+def action_codes(actions: Array, levels: Array) -> Array:
     one_hot = [actions[:, [part]] == np.arange(1, count) for part, count in enumerate(levels) if 2 < count <= 12]
     return standardised(np.hstack([*one_hot, actions[:, (levels <= 2) | (levels > 12)]]))[:, :64]
 
 
-def _products(left: Array, right: Array) -> Array:
-    return (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
+def products_of(left: Array, right: Array) -> Array:
+    return (left[:, :, None] * right[:, None, :]).reshape(len(left), left.shape[1] * right.shape[1])
 
 
 def _relevant(states: Array, targets: Array) -> Array:
@@ -96,3 +96,15 @@ def _nested_errors(blocks: list[list[Array]], targets: Array) -> list[Array]:
     freedom = len(targets) - np.cumsum(1 - _RIDGE / factor.diagonal() ** 2)
     ends = np.cumsum([sum(columns.shape[1] for columns in block) for block in blocks]) - 1
     return [((targets**2).sum(axis=0) - explained[end]).clip(0) / max(freedom[end], 1) for end in ends]
+
+
+def residuals(states: Array, actions: Array, ages: Array, targets: Array) -> Array:
+    """What a quick model of these states, the actions and the time in the episode leaves of the targets."""
+    states = states[:, :: 1 + states.shape[1] // (len(states) // 40)]
+    few = states[:, :: 1 + states.shape[1] // 8]
+    times = np.log2(1 + ages).astype(int)[:, None] == np.arange(int(np.log2(1 + ages.max())) + 1)
+    mixed = products_of(np.hstack([actions[:, :12], few]), few)
+    features = np.hstack([times, standardised(ages[:, None]), states, states**2, actions, actions**2, mixed])
+    features /= np.maximum(np.linalg.norm(features, axis=0), 1e-9)
+    gram = features.T @ features + _RIDGE * np.eye(features.shape[1])
+    return targets - features @ np.linalg.solve(gram, features.T @ targets)

@@ -1,5 +1,6 @@
 """The samples that all features share, and what is computed from them once."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,8 +9,10 @@ import numpy as np
 from metafeatures import regression
 from metafeatures.branching import Branches, Fan, branch
 from metafeatures.counting import Counts
+from metafeatures.cues import Cue, find_cue
 from metafeatures.notes import HIDDEN_STATE_GAIN
 from metafeatures.protocol import Allowance, Array, Probeable
+from metafeatures.relevance import Roles, find_roles
 from metafeatures.walking import Walk, deviation, standardised
 
 _WELL_COUNTED, _MOST_NOVELTY = 0.9, 0.2
@@ -39,7 +42,7 @@ class Samples:
     @property
     def rollouts(self) -> list[Array]:
         """In units of the largest reward among them."""
-        rollouts = self.required(self.branches.rollouts)
+        rollouts = [each.rewards for each in self.required(self.branches.rollouts)]
         unit = max(np.abs(rewards).max() for rewards in rollouts) or 1
         return [rewards / unit for rewards in rollouts]
 
@@ -47,6 +50,27 @@ class Samples:
         if not branched:
             raise UnmeasurableError(self.branches.reason)
         return branched
+
+    @cached_property
+    def roles(self) -> Roles:
+        cues = np.zeros(len(self.walk.span), bool)
+        with suppress(UnmeasurableError):
+            cues[list(self.cue.inputs)] = self.cue.gain > HIDDEN_STATE_GAIN
+        return find_roles(self.walk, self.action_levels, self.branches, cues)
+
+    @cached_property
+    def relevant(self) -> Samples:
+        """The same, without the inputs that do not matter."""
+        kept = ~self.roles.irrelevant
+        if kept.all():
+            return self
+        return Samples(self.walk.only(kept), self.action_levels, self.branches.only(kept))
+
+    @cached_property
+    def cue(self) -> Cue:
+        if len(self.walk.rewards) < regression.FEWEST_STEPS:
+            raise UnmeasurableError("the budget was too small to fit a model of one step")
+        return find_cue(self.walk, self.action_levels)
 
     @cached_property
     def reward_deviation(self) -> float:

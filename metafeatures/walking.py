@@ -1,7 +1,7 @@
 """Uniformly random play: the sample that every feature shares."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ ANCHORS = 48
 _MOST_STEPS, _VISITS = 30_000, 60  # a thorough walk among discrete states goes on until each pair is seen so often
 _MOST_EPISODES = 1_500
 _FEW_LEVELS = 32  # a wider range of whole numbers is believed only if play covers a fifth of it
+_REPEATS = 10  # of each value, on average, from which an input is taken to be discrete
 _SEEDING_SECONDS = 3e-4  # about what seeding adds to a reset, and training does not pay
 _MOST_NUMBERS = 10_000_000
 
@@ -63,6 +64,18 @@ class Walk:
         declared, span = self.declared_levels, self.span
         true = (span < declared) & (self.observations == np.floor(self.observations)).all(axis=0)
         return declared * (true & (self.categorical | (span == 0) | (declared <= np.maximum(5 * span, _FEW_LEVELS))))
+
+    @cached_property
+    def discrete(self) -> Array:
+        """For each input: whether it is declared so, or takes the same values again and again."""
+        distinct = 1 + (np.diff(np.sort(self.observations, axis=0), axis=0) > 0).sum(axis=0)
+        changes = (np.diff(self.observations, axis=0) != 0).sum(axis=0)
+        return (self.levels > 0) | (distinct <= np.maximum(changes / _REPEATS, 2))
+
+    def only(self, inputs: Array) -> Walk:
+        """As if there were no other inputs."""
+        declared = {"declared_levels": self.declared_levels[inputs], "categorical": self.categorical[inputs]}
+        return replace(self, observations=self.observations[:, inputs], **declared)  # type: ignore[arg-type]
 
     @cached_property
     def change_deviation(self) -> Array:

@@ -18,9 +18,9 @@ lazy from advisor.study.analysis.page import write_study
 lazy from advisor.study.benchmark import Extent, run_benchmark
 lazy from advisor.study.designs import candidates
 lazy from advisor.study.experiments import RECORDS
-lazy from advisor.study.tasks import shipped_tasks
-lazy from advisor.tuning.advice import read_knowledge, with_shipped
+lazy from advisor.study.tasks import suite_tasks
 lazy from advisor.tuning.folders import claimed
+lazy from advisor.tuning.knowledge import read_knowledge, with_shipped
 
 
 def benchmark(
@@ -43,7 +43,7 @@ def benchmark(
     """Run every design on tasks, and write knowledge-base records."""
 
     request = request_from(locals(), env=None)
-    env_specs, began = [replace(request, env=name).env_spec for name in env or ()] or shipped_tasks(), 0.0
+    env_specs, began = [replace(request, env=name).env_spec for name in env or ()] or suite_tasks(), 0.0
     with claimed(out), start_workers(request.workers, scheduler) as pool, progress_bar() as announce:
 
         def show_time_left(share: float) -> None:

@@ -118,6 +118,8 @@ def recipe_from_data(data: Any) -> Recipe:
         if key not in data:
             raise InputError(f"The key {key} is missing.")
     design = Design(data.pop("learner"), data.pop("approximator"), data.pop("params", {}))
+    if found == 1 and design.learner == "grow-support":  # which then had no bonus
+        design = design.with_defaults({"count_bonus": 0.0})
     for key, example in _EXAMPLES.items():
         if not isinstance(data.get(key, ""), str):
             raise InputError(f"{key} must be like {example}, not {data[key]!r:.80}.")

@@ -11,8 +11,9 @@ from advisor.envs.spec import EnvSpec
 from advisor.execution.workers import Workers
 from advisor.learners import LEARNERS
 from advisor.study.designs import Candidate
-from advisor.study.filling import Filling, design_row, digest
+from advisor.study.filling import Filling
 from advisor.study.runs import Run, late_return
+from advisor.tuning.knowledge import design_row, digest
 from knowledge_base import Records
 from knowledge_base.scores import at_stages, score_runs
 

@@ -21,9 +21,10 @@ from advisor.learners import LEARNERS
 from advisor.learners.exploration import STRATEGIES
 from advisor.parameters import Parameter, Span
 from advisor.study.exact import GAMMA
-from advisor.study.filling import Filling, design_row
+from advisor.study.filling import Filling
 from advisor.study.runs import Run, late_return
 from advisor.study.tasks import VARIANTS, task_name
+from advisor.tuning.knowledge import design_row
 from knowledge_base import SHIPPED, Records
 
 RECORDS = SHIPPED.with_name("experiments")

@@ -1,7 +1,5 @@
 """Make the runs that a folder of records lacks, and write them as they end."""
 
-import hashlib
-import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
@@ -10,18 +8,20 @@ from typing import Any
 
 import pandas as pd
 
-from advisor.designs.design import Design
 from advisor.envs.own_code import code_digests
 from advisor.envs.spec import EnvSpec
 from advisor.errors import InputError
 from advisor.execution.workers import Workers
-from advisor.study.runs import Run, can_run, measure_task, run_all, seconds_for
-from advisor.study.tasks import HOSTED_GROUPS, task_name
+from advisor.study.designs import can_run
+from advisor.study.outside_tasks import outside_tasks
+from advisor.study.runs import Run, measure_task, run_all, seconds_for
+from advisor.study.tasks import task_name
 from advisor.suite.families import FAMILIES
 from advisor.tasks.task import Task
-from advisor.tuning.advice import read_knowledge
+from advisor.tuning.knowledge import digest, read_knowledge
 from knowledge_base import Records
 from knowledge_base.records import add_shard
+from metafeatures import REVISION
 
 _JOB_SECONDS = 10.0  # and so the most that a stop loses of each worker's time
 
@@ -46,10 +46,15 @@ class Filling:
         by_name = {task_name(env_spec): env_spec for env_spec in env_specs}
         for env_spec in {env_spec.name: env_spec for env_spec in env_specs}.values():
             workers.open(env_spec)
-        measuring = [workers.submit(env_spec, measure_task) for env_spec in by_name.values()]
+        known = self._earlier.tasks.set_index("task") if self._earlier else pd.DataFrame(columns=["probe_revision"])
+        measured = known[known["probe_revision"] == REVISION].to_dict("index")
+        measuring = [workers.submit(env_spec, measure_task, measured.get(name)) for name, env_spec in by_name.items()]
         tasks, rows = zip(*map(workers.result, measuring), strict=True)
         self.tasks = pd.DataFrame(rows, dtype=float).join(pd.DataFrame(map(_description, by_name.values())))
         self._opened = {name: Job(by_name[name], task, []) for name, task in zip(by_name, tasks, strict=True)}
+
+    def task(self, name: str) -> Task:
+        return self._opened[name].task
 
     def declare(self, designs: pd.DataFrame) -> None:
         _carried_over(self._earlier, designs, self.tasks).write(self._folder)
@@ -85,20 +90,12 @@ class Filling:
         return jobs
 
 
-def design_row(design: Design, **more: Any) -> dict[str, Any]:
-    params = json.dumps(design.params, sort_keys=True)
-    name = f"{design.learner}/{design.approximator}/{digest(f'{params} {design.revision}')}"
-    return {"design": name, **design.to_data(), "params": params, "revision": design.revision, **more}
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:8]
-
-
 def _description(env_spec: EnvSpec) -> dict[str, str]:
     family, code = env_spec.name.removeprefix("advisor/").removesuffix("-v0"), code_digests(env_spec.target)
-    group = FAMILIES[family].group if family in FAMILIES else HOSTED_GROUPS.get(env_spec.name, family)
-    return {"task": task_name(env_spec), "family": family, "group": group, "code": digest(str(code)) if code else ""}
+    outside = next((task for task in outside_tasks() if task.env_spec.name == env_spec.name), None)
+    group = FAMILIES[family].group if family in FAMILIES else outside.group if outside else family
+    names = {"task": task_name(env_spec), "family": family, "group": group}
+    return names | {"package": outside.package if outside else "", "code": digest(str(code)) if code else ""}
 
 
 def _carried_over(earlier: Records | None, designs: pd.DataFrame, tasks: pd.DataFrame) -> Records:

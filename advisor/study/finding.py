@@ -18,8 +18,8 @@ from advisor.designs.design import Design
 from advisor.envs.spec import EnvSpec
 from advisor.execution.workers import start_workers
 from advisor.files import replacing
-from advisor.study.designs import FOUND
-from advisor.study.runs import can_run, run_design, seconds_for
+from advisor.study.designs import FOUND, can_run
+from advisor.study.runs import run_design, seconds_for
 from advisor.study.seeds import SEEDS, SET_ASIDE
 from advisor.study.tasks import shipped_tasks, task_name
 from advisor.tasks.handle import EnvHandle

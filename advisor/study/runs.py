@@ -3,21 +3,24 @@
 import math
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from advisor.designs.design import Design
 from advisor.envs.probing import HostProbe
 from advisor.evaluation.seeds import TRIAL, VALIDATION, derive_seed
 from advisor.learners import LEARNERS
 from advisor.study.exact import judged_exactly
+from advisor.study.timed_runs import run_for_seconds
 from advisor.tasks.handle import EnvHandle
-from advisor.tasks.survey import survey
+from advisor.tasks.survey import PROBE_SECONDS, survey
 from advisor.tasks.task import Task
 from advisor.training.trial import Trial
 from knowledge_base.records import CHECKPOINTS
-from metafeatures import Allowance, Profile
+from metafeatures import FEATURES, REVISION, TIMINGS, Allowance, Profile
 from metafeatures.walking import random_walk
 
 # The CPU seconds within which a curve's last checkpoint lies, at an effort of 1. Networks and fits need longer.
@@ -25,7 +28,8 @@ _SECONDS, _BATCH_SECONDS, _MINIBATCH_SECONDS = 0.45, 0.8, 2.2
 _HOSTED_EXTRA_SECONDS = 3.0
 _EPISODES, _VALIDATION_STEPS, _VALIDATION_SHARE = 500, 3_000, 1 / 16
 POINTS = 8  # evenly spaced, on the curve of a run for so many steps
-_STORED_STEPS = 2**20  # no learner that stores its steps gets further in the time
+_SURVEY_SECONDS = 1.0
+_MEASURED = ("random_return", "optimal_return", "probe_revision")
 
 
 class Run(NamedTuple):
@@ -35,10 +39,7 @@ class Run(NamedTuple):
     effort: float = 1.0
     steps: int = 0  # if given, it lasts so long whatever that costs
     exact: bool = False  # whether its last policy is then also judged on the task's table
-
-
-def can_run(design: Design, profile: Profile) -> bool:
-    return design.is_offered(profile) and not design.objection(profile, _STORED_STEPS)
+    is_timed: bool = False  # whether it uses all of its seconds, with schedules that are planned for them
 
 
 def seconds_for(design: Design, task: Task | None = None, effort: float = 1.0) -> float:
@@ -47,22 +48,38 @@ def seconds_for(design: Design, task: Task | None = None, effort: float = 1.0) -
     return effort * (own + (_HOSTED_EXTRA_SECONDS if task and not task.compiled else 0))
 
 
-def measure_task(handle: EnvHandle) -> tuple[Task, dict[str, Any]]:
-    task = survey(handle, seed=0)
+def measure_task(handle: EnvHandle, earlier: dict[str, Any] | None = None) -> tuple[Task, dict[str, Any]]:
+    """With the row of an `earlier` measurement, it only finds what training needs."""
+    if earlier:
+        row = {name: None if pd.isna(earlier[name]) else earlier[name] for name in (*_MEASURED, *FEATURES)}
+        task = _survey_in_cpu_time(handle, _SURVEY_SECONDS, thorough=False)
+        cheap = {name: value for name, value in task.profile.values().items() if value is not None}
+        return replace(task, profile=Profile(**{name: row[name] for name in FEATURES} | cheap)), row
+    task = _survey_in_cpu_time(handle, PROBE_SECONDS, thorough=True)
     optimum = handle.dynamics.optimum(task.limit) if handle.dynamics and handle.dynamics.optimum else None
-    return task, {"random_return": _random_return(handle, task), "optimal_return": optimum, **task.profile.values()}
+    measured = _random_return(handle, task), optimum, REVISION
+    return task, dict(zip(_MEASURED, measured, strict=True)) | task.profile.values()
+
+
+def _survey_in_cpu_time(handle: EnvHandle, seconds: float, *, thorough: bool) -> Task:
+    """As the runs are timed, so that other work on the machine does not count."""
+    cpu, wall = time.process_time(), time.perf_counter()
+    task = survey(handle, seed=0, seconds=seconds, thorough=thorough, tries_second=True)
+    share = min((time.process_time() - cpu) / (time.perf_counter() - wall), 1)
+    timings = {name: value * share for name, value in task.profile.values().items() if value and name in TIMINGS}
+    return replace(task, profile=replace(task.profile, **timings))
 
 
 def run_all(handle: EnvHandle, task: Task, runs: list[Run]) -> list[dict[str, Any]]:
-    return [
-        {"design": run.name, "seed": run.seed, "effort": run.effort}
-        | (
-            _run_for_steps(handle, task, run)
-            if run.steps
-            else run_design(handle, task, run.design, run.seed, run.effort)
-        )
-        for run in runs
-    ]
+    return [{"design": run.name, "seed": run.seed, "effort": run.effort} | _record(handle, task, run) for run in runs]
+
+
+def _record(handle: EnvHandle, task: Task, run: Run) -> dict[str, Any]:
+    if run.is_timed:
+        return run_for_seconds(handle, task, run.design, run.seed, seconds_for(run.design, task, run.effort))
+    return (
+        _run_for_steps(handle, task, run) if run.steps else run_design(handle, task, run.design, run.seed, run.effort)
+    )
 
 
 def late_return(returns: Sequence[float]) -> float:
@@ -107,7 +124,7 @@ def _run(
 
 def _random_return(handle: EnvHandle, task: Task) -> float:
     probe, rng, returns = HostProbe(handle.host), np.random.default_rng(0), list(task.random_returns)
-    allowance = Allowance(seconds=5)
+    allowance = Allowance(seconds=3)
     for _ in range(3):
         returns += [episode.total_reward for episode in random_walk(probe, rng, allowance, thorough=False).ended]
     return float(np.mean(returns)) if returns else 0.0

@@ -4,6 +4,7 @@ from typing import Any
 
 from advisor.credentials import without_secrets
 from advisor.envs.spec import EnvSpec, find
+from advisor.study.outside_tasks import outside_tasks
 
 _NOISY = {"action_noise": 0.15}
 _RESCALED = {"action_noise": 0.4, "observation_scale": 1000, "reward_scale": 0.001}
@@ -187,25 +188,13 @@ VARIANTS: dict[str, list[dict[str, Any]]] = {
     ],
 }
 
-# Gymnasium's own, which need the extras box2d and mujoco. Each shares a group with the families that it resembles.
-HOSTED_GROUPS = {
-    "LunarLander-v3": "lander",
-    "LunarLanderContinuous-v3": "lander",
-    "BipedalWalker-v3": "locomotion",
-    "InvertedDoublePendulum-v5": "cart",
-    "Reacher-v5": "arm",
-    "Hopper-v5": "locomotion",
-    "HalfCheetah-v5": "locomotion",
-    "Swimmer-v5": "locomotion",
-}
-
 
 def suite_tasks() -> list[EnvSpec]:
     return [find(f"advisor/{family}-v0", options) for family, variants in VARIANTS.items() for options in variants]
 
 
 def shipped_tasks() -> list[EnvSpec]:
-    return suite_tasks() + [find(name) for name in HOSTED_GROUPS]
+    return suite_tasks() + [task.env_spec for task in outside_tasks()]
 
 
 def task_name(env_spec: EnvSpec) -> str:

@@ -1,7 +1,6 @@
 """The knowledge base's ranking, as designs that this version can run on this task."""
 
 import json
-import logging
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
@@ -11,14 +10,11 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from advisor.approximators import APPROXIMATORS
 from advisor.designs.design import Design
-from advisor.errors import InputError
-from advisor.files import DAMAGE
-from advisor.learners import LEARNERS
 from advisor.parameters import Params
+from advisor.tuning.knowledge import with_shipped
 from advisor.tuning.space import SearchSpace
-from knowledge_base import SHIPPED, KnowledgeError, Neighbour, Prediction, Ranker, Records, Run, portfolio
+from knowledge_base import Neighbour, Prediction, Ranker, Records, Run, portfolio
 from metafeatures import Profile
 
 _NEXT_TO_NO_SECONDS = np.array(1e-12)  # for a step of the quickest learner
@@ -173,46 +169,6 @@ def _with_hindsight(profile: Profile, space: SearchSpace, most_steps: float) -> 
 
 def local_adviser(knowledge: str | Path | None = None) -> LocalAdviser:
     return _shipped_adviser() if knowledge is None else LocalAdviser(with_shipped(knowledge))
-
-
-def with_shipped(knowledge: str | Path | None) -> Records:
-    """The shipped records, and those in the folder `knowledge`."""
-    shipped = _current(SHIPPED)
-    return shipped if knowledge is None else shipped + _current(Path(knowledge))
-
-
-def _current(folder: Path) -> Records:
-    """A record of another revision is of another method, whatever its name."""
-    records = read_knowledge(folder)
-    is_current = np.array([_is_current(row, folder) for row in records.designs.to_dict("records")], bool)
-    kept = records.of_designs(records.designs[is_current])
-    if left_out := len(records.runs) - len(kept.runs):
-        logging.getLogger("advisor").warning(
-            "%d runs in %s are of methods that have changed since, and do not count. "
-            "`advisor benchmark --out` with that folder runs them again.",
-            left_out,
-            folder,
-        )
-    return kept
-
-
-def _is_current(row: dict[Any, Any], folder: Path) -> bool:
-    if row["learner"] not in LEARNERS or row["approximator"] not in APPROXIMATORS:
-        return False
-    try:
-        if Design(row["learner"], row["approximator"]).revision != row["revision"]:
-            return False
-        Design(row["learner"], row["approximator"], json.loads(row["params"]))
-    except DAMAGE as error:
-        raise InputError(f"{folder / 'designs.parquet'} is damaged: {error}") from None
-    return True
-
-
-def read_knowledge(folder: Path) -> Records:
-    try:
-        return Records.read(folder)
-    except KnowledgeError as error:
-        raise InputError(str(error)) from None
 
 
 @cache

@@ -9,7 +9,7 @@ params:
   learning_starts: 2000
   tau: 0.01
   policy_delay: 2
-  n_steps: 3
+  n_steps: 2
   ent_coef: auto_0.01
   scaling: running
   reward_scaling: running

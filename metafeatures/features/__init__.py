@@ -36,8 +36,15 @@ _DYNAMICS = (
     states.effective_dimension,
     states.smoothness,
     states.coverage,
+    states.input_sparsity,
+    states.irrelevant_share,
+    states.exogenous_share,
     states.hidden_state,
+    states.cue_distance,
+    episodes.step_cost,
 )
 
 FEATURES: dict[str, Callable[[Samples], Any]] = {feature.__name__: feature for feature in (*_SPACES, *_DYNAMICS)}
 CHEAP = frozenset(feature.__name__ for feature in _SPACES)  # enough to tell which designs can run
+TIMINGS = frozenset({"step_seconds", "step_cost"})  # which a seed does not decide
+REVISION = 2  # raised whenever a feature changes, so that benchmarks measure their tasks again

@@ -19,26 +19,25 @@ Noted = tuple[float, Note]
 
 
 def entropy(samples: Samples) -> Noted:
-    """Bits of chance in the next state; 0 is deterministic"""
-    bits, estimator, reason = _resampled_bits(samples)
+    """Bits of chance in the next values of the inputs that matter; 0 is deterministic"""
+    bits, estimator, reason = _resampled_bits(samples.relevant)
     return _noted(bits[:, 0], estimator, reason)
 
 
 def controllability(samples: Samples) -> Noted:
-    """The action's share in deciding the next state, 0 to 1"""
-    bits, estimator, reason = _resampled_bits(samples)
+    """The action's share in deciding those values, 0 to 1"""
+    bits, estimator, reason = _resampled_bits(samples.relevant)
     return _noted(_control(bits), estimator, "actions had no effect" if bits[0, 1] <= _NO_EFFECT else reason)
 
 
 def forward_controllability(samples: Samples) -> float:
     """Controllability one step on, which is 0 after the episode's end"""
-    following = samples.required(samples.branches.next_fans)
+    following = samples.required(samples.relevant.branches.next_fans)
     fans = [fan for fan in following if fan]
     if not fans:
         return 0.0
-    return (
-        float(_control(_bits(samples.walk, fans, np.ones((1, len(fans))) / len(fans)))[0]) * len(fans) / len(following)
-    )
+    bits = _bits(samples.relevant.walk, fans, np.ones((1, len(fans))) / len(fans))
+    return float(_control(bits)[0]) * len(fans) / len(following)
 
 
 def action_effect(samples: Samples) -> float:
@@ -83,14 +82,14 @@ def _resampled_bits(samples: Samples) -> tuple[Array, str, str | None]:
         raise UnmeasurableError(samples.branches.reason)
     even = np.full(len(fans), 1 / len(fans))
     bits = _bits(walk, fans, np.vstack([even, rng.multinomial(len(fans), even, _RESAMPLES) / len(fans)]))
-    kind = "Shannon" if walk.levels.all() else f"order 2 at {RESOLUTION} of a step's deviation"
-    saturated = not walk.levels.all() and bits[0, 0] >= -np.log2(_rarest(fans)) - 1e-9
+    kind = "Shannon" if walk.discrete.all() else f"order 2 at {RESOLUTION} of a step's deviation"
+    saturated = not walk.discrete.all() and bits[0, 0] >= -np.log2(_rarest(fans)) - 1e-9
     estimator = f"{kind}, by {samples.branches.method} of {len(fans)} states in random play"
     return bits, estimator, "a lower bound: no two outcomes were alike" if saturated else None
 
 
 def _bits(walk: Walk, fans: list[Fan], weights: Array) -> Array:
-    if walk.levels.all():
+    if walk.discrete.all():
         return weights @ np.array([_shannon(fan.outcomes) for fan in fans])
     alike = weights @ np.array([_collisions(fan.outcomes, walk) for fan in fans])
     bits = -np.log2(np.maximum(alike, _rarest(fans)))

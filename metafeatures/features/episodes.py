@@ -1,9 +1,13 @@
 """The action space, episodes and cost."""
 
+import timeit
+
 import numpy as np
 
 from metafeatures.samples import Samples, UnmeasurableError
 from metafeatures.walking import Episode
+
+_WIDTH, _PASSES, _MOST_INPUTS = 64, 3, 30_000
 
 
 def action_dimension(samples: Samples) -> int:
@@ -39,6 +43,12 @@ def termination_share(samples: Samples) -> float:
 def step_seconds(samples: Samples) -> float:
     """The cost of one step, with its share of the resets"""
     return samples.walk.step_seconds
+
+
+def step_cost(samples: Samples) -> float:
+    """That cost, over the cost of one update of a 64 × 64 network on 64 observations"""
+    rows, weights = np.ones((2, _WIDTH, _WIDTH + min(len(samples.walk.levels), _MOST_INPUTS)), np.float32)
+    return samples.walk.step_seconds / (_PASSES * min(timeit.repeat(lambda: rows @ weights.T, number=1, repeat=9)))
 
 
 def _ended(samples: Samples) -> list[Episode]:

@@ -3,8 +3,7 @@
 import numpy as np
 lazy from scipy.special import fdtrc
 
-from metafeatures.branching import ROLLOUT_STEPS
-from metafeatures.protocol import Array
+from metafeatures.branching import ROLLOUT_STEPS, mean_squares
 from metafeatures.samples import Samples, UnmeasurableError
 
 _ROUNDING = 1e-6  # of the largest reward
@@ -43,7 +42,9 @@ def return_effect(samples: Samples) -> float:
     returns = [rewards.sum(axis=2) for rewards in samples.rollouts]
     total = sum(each.var() for each in returns)
     due = sum(
-        (between - residual) * (len(each) - 1) / each.size for each in returns for between, residual in [_squares(each)]
+        (between - residual) * (len(each) - 1) / each.size
+        for each in returns
+        for between, residual in [mean_squares(each)]
     )
     return float(np.clip(due / total, 0, 1)) if total > _ROUNDING**2 else 0.0
 
@@ -52,14 +53,7 @@ def lookahead_signal(samples: Samples) -> float:
     """Share of states where random rollouts tell actions apart; low means a long effective horizon"""
     told = []
     for returns in (rewards.sum(axis=2) for rewards in samples.rollouts):
-        (actions, rollouts), (between, residual) = returns.shape, _squares(returns)
-        ratio = between / max(residual, _ROUNDING**2)
+        (actions, rollouts), (between, residual) = returns.shape, mean_squares(returns)
+        ratio = between / max(float(residual), _ROUNDING**2)
         told.append(actions > 1 and fdtrc(actions - 1, (actions - 1) * (rollouts - 1), ratio) < 0.05)
     return float(np.mean(told))
-
-
-def _squares(returns: Array) -> tuple[float, float]:
-    """Mean squares between first actions and left over, in a two-way analysis of actions × rollouts."""
-    (actions, rollouts), effects = returns.shape, returns.mean(axis=1, keepdims=True) - returns.mean()
-    residuals, freedom = returns - returns.mean(axis=0) - effects, max(actions - 1, 1)
-    return rollouts * (effects**2).sum() / freedom, (residuals**2).sum() / (freedom * (rollouts - 1))

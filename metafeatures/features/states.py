@@ -1,14 +1,18 @@
 """The size and shape of the state space, and whether observations show all of it."""
 
+from contextlib import suppress
+
 import numpy as np
 lazy from scipy.special import entr
 
 from metafeatures.notes import HIDDEN_STATE_GAIN, Note
+from metafeatures.protocol import Array
 from metafeatures.samples import Samples, UnmeasurableError
 
 _BINS = 10
 _APART = 5  # states this many samples apart are taken to be independent
-_MOST_COORDINATES = 1_000
+_MOST_COORDINATES = _SPARSITY_ROWS = 1_000
+_LEFT_BY_THE_PAST = 0.6
 
 
 def state_dimension(samples: Samples) -> int:
@@ -68,10 +72,56 @@ def coverage(samples: Samples) -> float:
     return float(np.mean(shares))
 
 
+def irrelevant_share(samples: Samples) -> float:
+    """Share of the inputs that no action moves, and that bear neither on the reward nor on what actions move"""
+    return _share_of_inputs(samples, samples.roles.irrelevant)
+
+
+def exogenous_share(samples: Samples) -> float:
+    """Share of the inputs that matter, but that no action moves"""
+    return _share_of_inputs(samples, samples.roles.exogenous)
+
+
+def _share_of_inputs(samples: Samples, flags: Array) -> float:
+    samples.required(samples.branches.rollouts)
+    return float(flags.sum() / max((samples.walk.span > 0).sum(), 1))
+
+
+def input_sparsity(samples: Samples) -> float:
+    """Share of the inputs, with categories one-hot, that are at their usual value"""
+    walk = samples.walk
+    seen = walk.observations[:: 1 + len(walk.observations) // _SPARSITY_ROWS]
+    is_one_hot = walk.categorical & (walk.levels > 2)
+    unusual = np.where(is_one_hot, 1, (seen != np.quantile(seen, 0.5, axis=0, method="lower")).mean(axis=0))
+    return float(1 - unusual.sum() / input_count(samples))
+
+
 def hidden_state(samples: Samples) -> tuple[float, Note]:
-    """What the last few steps add to predicting the next; above 0.1 the observation hides something"""
-    gain, estimator = samples.counted_memory_gain, "by counts"
-    if gain is None:
-        errors, estimator = samples.unexplained, "by a smooth model"
-        gain = float(np.clip(max((errors.informed - errors.with_past).max(), errors.reward_lead), 0, 1))
-    return gain, Note(estimator, reason="hidden state found" if gain > HIDDEN_STATE_GAIN else None)
+    """What earlier steps add to predicting the next; above 0.1 the observation hides something"""
+    gains = {}
+    with suppress(UnmeasurableError):
+        gains["by a cue for the reward"] = samples.cue.gain
+    try:
+        gains = dict([_recent_gain(samples)]) | gains
+    except UnmeasurableError:
+        if not gains:
+            raise
+    estimator = max(gains, key=gains.__getitem__)
+    return gains[estimator], Note(
+        estimator, reason="hidden state found" if gains[estimator] > HIDDEN_STATE_GAIN else None
+    )
+
+
+def _recent_gain(samples: Samples) -> tuple[str, float]:
+    if samples.counted_memory_gain is not None:
+        return "by counts", samples.counted_memory_gain
+    errors = samples.unexplained
+    # Where a smooth model fits badly, as at contacts, the past makes up for a part of that. It makes up for most of it
+    # only where something is hidden.
+    gains = np.where(errors.with_past < _LEFT_BY_THE_PAST * errors.informed, errors.informed - errors.with_past, 0)
+    return "by a smooth model", float(np.clip(max(gains.max(), errors.reward_lead), 0, 1))
+
+
+def cue_distance(samples: Samples) -> float:
+    """Steps back to an observation that tells which action will be paid; 0 if none was found"""
+    return samples.cue.steps_back if samples.cue.gain > HIDDEN_STATE_GAIN else 0.0

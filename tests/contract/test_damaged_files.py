@@ -71,6 +71,9 @@ def test_an_index_beyond_its_array_is_refused(name, key):
     write_policy(
         header, arrays | {key: np.full(arrays[key].shape if arrays[key].size else 1, 10**9, arrays[key].dtype)}
     )
+    if key == "layout" and header["recipe"]["approximator"] == "mlp":  # a network's layout follows from its design
+        assert advisor.load("spoilt.npz").actor.model.layout.max() < 10**9
+        return
     with pytest.raises(InputError, match="damaged"):
         advisor.load("spoilt.npz")
 

@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from advisor.study.designs import candidates
-from advisor.study.runs import can_run
+from advisor.study.designs import can_run, candidates
 from advisor.training.trial import Trial
 from metafeatures import Allowance
 from tests.support import opened

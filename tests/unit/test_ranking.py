@@ -6,8 +6,8 @@ import pytest
 
 import advisor
 from advisor.study.designs import candidates
-from advisor.study.filling import design_row
 from advisor.study.tasks import shipped_tasks, task_name
+from advisor.tuning.knowledge import design_row
 from knowledge_base import SHIPPED, KnowledgeError, Ranker, Records, Run, portfolio, records
 from knowledge_base.records import CHECKPOINTS
 from knowledge_base.scores import FLOOR, score_runs
