@@ -67,6 +67,8 @@ class Advice(BaseModel):
     interval: tuple[float, float] | None = Field(description="80%, for the design's mean over seeds")
     risk: float | None = Field(description="That a run diverges")
     reasons: list[str]
+    chance_near_best: float | None = Field(description="That it ends within a tenth of the best known gain")
+    expected_curve: list[tuple[float, float, float]] = Field(description="Steps, the score then, and its deviation")
     steps_to_learn: float
     seconds_per_step: float
     race_order: int

@@ -1,6 +1,6 @@
 """Benchmark records, and the model that ranks designs from them. Designs are plain data here."""
 
-from knowledge_base.ranking import Neighbour, Prediction, Ranker, Run, portfolio
+from knowledge_base.ranking import Expected, Neighbour, Prediction, Ranker, Run, portfolio
 from knowledge_base.records import SHIPPED, KnowledgeError, Records
 
-__all__ = ["SHIPPED", "KnowledgeError", "Neighbour", "Prediction", "Ranker", "Records", "Run", "portfolio"]
+__all__ = ["SHIPPED", "Expected", "KnowledgeError", "Neighbour", "Prediction", "Ranker", "Records", "Run", "portfolio"]

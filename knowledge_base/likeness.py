@@ -15,13 +15,16 @@ _FAR = 2  # times the largest known value
 
 
 class Likeness:
-    def __init__(self, tasks: pd.DataFrame, results: Array, leaf: int = 5, feature_share: float = 0.5) -> None:
-        """`results` has a row for each task."""
+    def __init__(
+        self, tasks: pd.DataFrame, results: Array, leaf: int = 5, feature_share: float = 0.5, outside_say: float = 3.0
+    ) -> None:
+        """`results` has a row for each task. Other people's tasks count `outside_say` times as much as the suite's."""
         known = tasks.reindex(columns=INPUTS).to_numpy(float)
         self._largest = np.nan_to_num(known).max(axis=0)
         self._sorted = [np.sort(column[np.isfinite(column)]) for column in known.T]
         # The variants of one group are partly the same evidence.
         self._says = tasks.groupby("group")["group"].transform("size").to_numpy() ** -0.5
+        self._says *= np.where(tasks.reindex(columns=["package"]).fillna("")["package"] == "", 1, outside_say)
         ranks = self._ranks(known)
         self._forest = fitted_forest(ranks, results, self._says, min_samples_leaf=leaf, max_features=feature_share)
         self._leaves = self._forest.leaves(ranks)

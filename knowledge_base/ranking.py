@@ -16,6 +16,9 @@ from metafeatures import Profile
 _NEIGHBOURS, _LEADERS = 20, 4
 _NEAR = 0.15  # the shortfall at which a design counts 1/e as much as a leader
 _DOUBT, _UNKNOWN_SHORTFALL = 0.02, 0.3  # a design that few similar tasks ran is drawn towards mediocrity
+NEAR_BEST = 0.1  # of the best gain over random play
+_PRIOR_TASKS = 4
+_CURVE_SHARES = 2.0 ** np.arange(-7, 1)  # of a run's steps, at which its expected curve is given
 
 
 class Run(NamedTuple):
@@ -29,6 +32,14 @@ class Run(NamedTuple):
         return np.minimum(self.steps, self.seconds / (learner_seconds + self.step_seconds))
 
 
+class Expected(NamedTuple):
+    """A point of a design's expected learning curve."""
+
+    steps: float
+    score: float
+    deviation: float  # over the tasks that are like this one
+
+
 @dataclass(frozen=True)
 class Prediction:
     design: str
@@ -39,6 +50,8 @@ class Prediction:
     steps_to_learn: float
     seconds_per_step: float
     reasons: list[str]
+    chance_near_best: float
+    expected_curve: tuple[Expected, ...]
     by_task: Array = field(repr=False)  # the score on each known task, times that task's weight
 
 
@@ -92,7 +105,15 @@ class Ranker:
         # Designs ran on different tasks, some easier than others, so each is placed by its distance from the leaders.
         levels, reached = _leaders_level(reached)[:, 0], np.nan_to_num(reached)
         shortfalls = (shares * (levels[:, None] - reached)).sum(axis=0)
-        shortfalls += (_UNKNOWN_SHORTFALL - shortfalls).clip(0) * _DOUBT * (1 - evidence) / (evidence + _DOUBT)
+        doubts = _DOUBT * (1 - evidence) / (evidence + _DOUBT)
+        shortfalls += (_UNKNOWN_SHORTFALL - shortfalls).clip(0) * doubts
+        is_near = reached >= np.where(shares > 0, reached, FLOOR).max(axis=1, keepdims=True, initial=FLOOR) - NEAR_BEST
+        chances = _chances(shares, is_near) * (1 - doubts / 2)
+        on_the_way = np.nan_to_num(
+            [read_at(curves, share * np.minimum(steps, CHECKPOINTS[-1])) for share in _CURVE_SHARES]
+        )
+        expected = (shares * on_the_way).sum(axis=1)
+        deviations = np.sqrt((shares * (on_the_way - expected[:, None]) ** 2).sum(axis=1))
         means = np.clip(weights @ levels - shortfalls, FLOOR, 1)
         ends = self._diverged_after[:, columns]
         risks = np.nansum(shares * over_seeds(np.where(np.isnan(ends), np.nan, ends < steps[:, None])), axis=0)
@@ -100,6 +121,7 @@ class Ranker:
         for i, design in enumerate(known):
             share, peak = shares[:, i], mean_curves[i].max()
             spread = np.quantile(reached[:, i], [0.1, 0.9], weights=share, method="inverted_cdf")
+            marks = _CURVE_SHARES * min(steps[i], CHECKPOINTS[-1])
             low, high = min(spread[0], means[i]), max(spread[1], means[i])
             prediction = Prediction(
                 design,
@@ -110,6 +132,8 @@ class Ranker:
                 CHECKPOINTS[int(np.argmax(mean_curves[i] >= peak - 0.1 * abs(peak)))],
                 float(costs[i]),
                 [],
+                float(chances[i]),
+                tuple(map(Expected._make, np.column_stack([marks, expected[:, i], deviations[:, i]]).tolist())),
                 weights * reached[:, i],
             )
             predictions.append(replace(prediction, reasons=self._reasons(prediction, share, recorded[i])))
@@ -126,6 +150,13 @@ class Ranker:
         if prediction.is_beyond_records:
             reasons.append(f"its records end near {float(f'{recorded:.1g}'):,.0f} steps, short of this budget")
         return reasons
+
+
+def _chances(shares: Array, is_near: Array) -> Array:
+    """Each design's weighted share of tasks, drawn towards its share of all tasks by how few the weights rest on."""
+    ran, tasks = shares > 0, 1 / (shares**2).sum(axis=0)
+    usual = ((is_near & ran).sum(axis=0) + 0.5) / (ran.sum(axis=0) + 2)
+    return (tasks * (shares * is_near).sum(axis=0) + _PRIOR_TASKS * usual) / (tasks + _PRIOR_TASKS)
 
 
 def _leaders_level(reached: Array) -> Array:

@@ -11,15 +11,16 @@ from advisor.tasks.task import Task
 from advisor.training.intervals import Measurements
 from advisor.tuning import events, online
 from advisor.tuning.advice import LocalAdviser, local_adviser
-from advisor.tuning.candidates import race_candidates
+from advisor.tuning.candidates import race_candidates, reserves, winners_run
 from advisor.tuning.rules import Rules
 from advisor.tuning.scheduler import next_command
 from advisor.tuning.space import SearchSpace
 from advisor.tuning.state import State
-from knowledge_base import Run
 from knowledge_base.records import CHECKPOINTS
 from knowledge_base.scores import score_runs
 from metafeatures import FEATURES, Profile
+
+SERIAL = 0.25  # the share of a team's work that more cores do not speed up
 
 
 @cache
@@ -35,7 +36,8 @@ class RecordedTask:
         records, self.scores = recorded()
         self.row, self.noise, self.adviser = list(records.tasks["task"]).index(name), noise, adviser or local_adviser()
         values = records.tasks.convert_dtypes().iloc[self.row : self.row + 1].to_dict("records")[0]
-        profile = Profile(**{key: values[key] for key in FEATURES} | {"step_seconds": step_seconds or 1e-5})
+        step_seconds = step_seconds or (values["step_seconds"] if values["package"] else None)
+        profile = Profile(**{key: values.get(key) for key in FEATURES} | {"step_seconds": step_seconds or 1e-5})
         horizon = math.ceil(profile.episode_length or 100)
         self.task = Task(
             name, None, profile, horizon, False, horizon, False, not step_seconds, [0.0], 0, [], None, [0.0]
@@ -46,8 +48,8 @@ class RecordedTask:
         }
         self.ranking = cache(self.ranking)
 
-    def ranking(self, steps, seconds):
-        ranking = self.adviser.rank(self.task.profile, SearchSpace(), Run(steps, seconds, self.task.step_seconds))
+    def ranking(self, run):
+        ranking = self.adviser.rank(self.task.profile, SearchSpace(), run)
         return [advice for advice in ranking if str(advice.design) in self.columns]
 
     def run_of(self, state, trial):
@@ -75,14 +77,16 @@ class Simulation:
             world.task, goal or Goal(), SearchSpace(), seed, not steps, rules=rules or Rules()
         )
         self.state = self.new_state()
-        self.record(events.Configured(steps or seconds, workers))
+        self.record(events.Configured(steps or seconds, workers, allows_teams=not steps and workers > 1))
         self.start_round()
 
     def start_round(self):
         state = self.state
-        half = (math.inf, state.total / 2) if state.by_clock else (state.total / 2, math.inf)
+        ranking = self.world.ranking(winners_run(state))
         steps = online.online_steps(state) if state.goal.objective == "online" else None
-        self.record(events.RoundStarted(race_candidates(state, self.world.ranking(*half)), steps))
+        self.record(
+            events.RoundStarted(racing := race_candidates(state, ranking), steps, reserves(state, ranking, racing))
+        )
 
     def record(self, event):
         self.state.apply(event, self.now)
@@ -130,7 +134,7 @@ class Simulation:
         trial, order = state.trials[number], state.running[number]
         before, run = trial.measured, world.run_of(state, trial)
         cost = state.cost(1, world.scores.seconds_per_step[run])
-        steps = int(order.amount * (1 - order.validation_share) / cost)
+        steps = int(order.amount * (1 - order.validation_share) / cost / (SERIAL + (1 - SERIAL) / order.cores))
         steps = min(steps, (state.goal.online_steps or math.inf) - before.steps)
         validating = int(order.amount * order.validation_share / state.cost(1))
         episodes = max(1, validating // order.points // world.task.horizon)

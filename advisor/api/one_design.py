@@ -144,7 +144,9 @@ def _train_recipe(
     limits = budget.limits(budget.total - clock.seconds if budget.by_clock else budget.total)
     lead = partial(follow, task=task, recipe=recipe, steps=limits[0], seconds=limits[1], with_curve=with_curve)
     others = [partial(assist, task=task, design=recipe.design, rank=rank) for rank in range(1, recipe.most_workers)]
-    trial = workers.call_together(env_spec, [lead, *others]) if others else workers.call(env_spec, lead)
+    trial = workers.result(
+        workers.submit_together(env_spec, [lead, *others]) if others else workers.submit(env_spec, lead)
+    )
     if not trial.steps:
         raise InputError(f"A budget of {budget.total:g} s ended before the first training step. Allow more.")
     return task, trial

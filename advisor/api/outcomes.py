@@ -4,7 +4,8 @@ from advisor.envs import arguments
 from advisor.evaluation.baselines import Comparison
 from advisor.evaluation.goals import ONLINE
 from advisor.evaluation.scoring import Score
-from advisor.reporting.caveats import failure_notes, out_of_range_notes, tuning_notes
+from advisor.reporting.caveats import failure_notes, out_of_range_notes, random_play_warning, tuning_notes
+from advisor.reporting.explanation import explanation
 from advisor.reporting.recommendation import Recommendation
 from advisor.tasks.task import Task
 from advisor.training.stored_task import attributed
@@ -52,3 +53,7 @@ def describe_search(result: Recommendation, store: RunStore) -> None:
             seeds = [each for each in state.of_stage(events.ONLINE_SCORE) if each.measured.steps == each.planned_steps]
             result.objective = Score([trial.score for trial in seeds if trial.curve])
         result.notes += tuning_notes(state, result)
+        if warning := random_play_warning(state.task, state.goal.measured(result.score)):
+            result.warn(warning)
+        if best:
+            result.explanation = explanation(state, state.trials[best[0]])

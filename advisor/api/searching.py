@@ -35,16 +35,17 @@ from advisor.tuning.stages import incumbent_again
 from advisor.tuning.state import State
 from metafeatures import Allowance
 lazy from advisor.tuning.advice import Adviser, Ranking, local_adviser
-lazy from advisor.tuning.candidates import race_candidates
+lazy from advisor.tuning.candidates import race_candidates, reserves, winners_run
 lazy from advisor.tuning.remote_advice import RemoteAdviser
 lazy from knowledge_base import Run
 
 type Announce = Callable[[str, float], object]  # the stage, and the share of the budget that is used
 
 _PROBE_SHARE, _FINGERPRINT_SHARE, _BASELINE_SHARE = 0.2, 0.005, 0.02
-_LEAST_SECONDS, _LEAST_STEPS = 1.0, 100
+_LEAST_SECONDS, _LEAST_STEPS, _LEAST_MEASURING_SECONDS = 1.0, 100, 2.0
 _DOING = {
     "race": "racing",
+    "explore": "trying other kinds",
     "search": "searching",
     "confirm": "confirming",
     "extend": "training on",
@@ -98,7 +99,7 @@ def tune(
             announce("compiling", state.used / state.total)
             with clock.paused():
                 designs = [trial.design for trial in state.open.values()]
-                designs += [each.design for each in (*incumbent_again(state), *state.candidates)]
+                designs += [each.design for each in (*incumbent_again(state), *state.candidates, *state.reserves)]
                 workers.compile(request.env_spec, designs)
                 if tracker:
                     tracker.require_open()
@@ -133,7 +134,7 @@ def _begin(
         steps += workers.call(env_spec, try_rule, task, Allowance(*budget.limits(_BASELINE_SHARE * budget.total)))
     state = State(task, goal, space, request.seed or 0, budget.by_clock, env_spec.baseline is not None)
     store = RunStore(state, env_spec, folder)
-    store.record(events.Configured(budget.total, workers.count), clock.seconds)
+    store.record(events.Configured(budget.total, workers.count, workers.allows_teams), clock.seconds)
     store.record(events.Spent(steps + task.survey_steps), clock.seconds)
     return store, SearchFile.of(request, fingerprint, task), adviser, []
 
@@ -152,7 +153,7 @@ def _resume(
     task = replace(search.task, counterexample=workers.call(env_spec, counterexample_of))
     state = State(task, request.goal, request.space, request.seed or 0, search.by_clock, env_spec.baseline is not None)
     store = RunStore(state, env_spec, folder)
-    return store, search, adviser, resume(store, search, request, workers.count)
+    return store, search, adviser, resume(store, search, request, workers.count, workers.allows_teams)
 
 
 def _adviser(request: Request) -> Adviser:
@@ -164,6 +165,8 @@ def _probe(workers: Workers, request: Request, clock: Stopwatch, steps_used: int
     budget, share, ended = request.allowed, request.allowed.total * _PROBE_SHARE, Future[float]()
     share = min(share, max(PROBE_SECONDS, share / 10)) if budget.by_clock else share - steps_used
     options = {"gamma": request.goal.gamma, "tries_second": not workers.allows_one_instance}
+    if budget.by_clock:  # the rest is only for finding where a long episode ends
+        options["measuring_seconds"] = max(share / 2, min(share, _LEAST_MEASURING_SECONDS))
     probing = workers.submit(request.env_spec, survey, request.seed or 0, *budget.limits(share), **options)
     probing.add_done_callback(lambda _: ended.set_result(clock.seconds))
     adviser = _adviser(request)
@@ -179,10 +182,11 @@ def _rank(store: RunStore, adviser: Adviser) -> Ranking:
         steps = online.online_steps(state) if needs_round else steps
         run = Run(steps or 1, state.total / 25 if state.by_clock else math.inf, task.step_seconds)
     else:
-        run = Run(*((math.inf, state.total / 2) if state.by_clock else (state.total / 2, math.inf)), task.step_seconds)
+        run = winners_run(state)
     ranking = adviser.rank(task.profile, state.space, run)
     if needs_round:
-        store.record(events.RoundStarted(race_candidates(state, ranking), steps), state.seconds)
+        racing = race_candidates(state, ranking)
+        store.record(events.RoundStarted(racing, steps, reserves(state, ranking, racing)), state.seconds)
     return ranking
 
 

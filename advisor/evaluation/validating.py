@@ -27,6 +27,8 @@ def better_form(
     episodes: int,
     allowance: Allowance,
     online: float,
+    *,
+    only_sampled: bool = False,
 ) -> tuple[Policy, Score, int]:
     """The form, its score under the goal, and the steps taken. `online` is the mean return of recent training.
 
@@ -36,6 +38,9 @@ def better_form(
         partial(score, handle, task, seed=seed, allowance=allowance, real=False, gamma=goal.gamma),
         math.ceil(episodes / 2),
     )
+    if only_sampled:
+        played = play(policy.in_form(stochastic=True), episodes=range(episodes))
+        return policy.in_form(stochastic=True), goal.measured(played), played.steps
     played = play(policy, episodes=range(half), starting=0.35)
     if played.mean_return is None or allowance.steps_left < played.steps / played.episodes or episodes == 1:
         return policy, goal.measured(played), played.steps
@@ -45,9 +50,17 @@ def better_form(
     other = policy.in_form(stochastic=True)
     sampled = play(other, episodes=range(episodes - half))
     gain, steps = goal.measured(sampled) - goal.measured(played), played.steps + sampled.steps
-    if (gain.mean_return or 0) > 2 * gain.standard_error:
+    if (gain.mean_return or 0) > (
+        0 if is_no_better_than_random(task, goal.measured(played)) else 2 * gain.standard_error
+    ):
         return other, goal.measured(sampled), steps
     return policy, goal.measured(played), steps
+
+
+def is_no_better_than_random(task: Task, played: Score) -> bool:
+    """As when a greedy policy repeats a move that changes nothing, perhaps so long that no episode ends."""
+    random = task.random_objective
+    return played.mean_return is None or (random is not None and played.mean_return <= random)
 
 
 def value_error(policy: Policy, task: Task) -> float | None:

@@ -1,7 +1,8 @@
 """Where jobs run. Processes keep a crash or a hang of the environment from taking the run with it."""
 
+import shutil
 import threading
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, Self
@@ -72,6 +73,11 @@ class Workers:
         return min(self._executor.count, self._most or self._executor.count) if self._executor else 1
 
     @property
+    def allows_teams(self) -> bool:
+        """They must share memory, and each needs a core, since they wait for each other all the time."""
+        return isinstance(self._executor, Processes) and 1 < self.count <= cpu_count()
+
+    @property
     def notes(self) -> list[str]:
         if self._executor:
             self._deaths += self._executor.take_deaths()
@@ -79,6 +85,9 @@ class Workers:
             return self._notes
         cause = self._crash_message(self._deaths[-1])
         return [*self._notes, f"A worker died {len(self._deaths)} time(s), and its work was repeated. {cause}"]
+
+    def note_repeat(self, cause: str) -> None:
+        self._notes.append(f"A worker died, and its work was repeated. {cause}")
 
     def dismiss(self) -> None:
         """No job follows, so the processes may end while the caller does something else."""
@@ -131,8 +140,8 @@ class Workers:
     def call(self, env_spec: EnvSpec, job: Job, *arguments: Any, **options: Any) -> Any:
         return self.result(self.submit(env_spec, job, *arguments, **options))
 
-    def call_together(self, env_spec: EnvSpec, jobs: list[Job]) -> Any:
-        """A job for each worker, which is given the `folder` that they share. Return the first one's result.
+    def submit_together(self, env_spec: EnvSpec, jobs: list[Job]) -> Future[Any]:
+        """A job for each worker, which is given the `folder` that they share. The result is the first job's.
 
         When one of them ends, all do. None is tried again, since it could not catch up with the others.
         """
@@ -140,13 +149,23 @@ class Workers:
         self._timeout, path = env_spec.step_timeout, self._executor.new_folder()
         folder, shipment = TeamFolder(path), self._ship(env_spec)
         futures = [self._executor.submit_once(run_in_worker, shipment, partial(job, folder=path), ()) for job in jobs]
-        try:
-            ended = wait(futures, return_when=FIRST_COMPLETED).done
-        finally:
+        whole, ended, lock = Future[Any](), list[Future[Any]](), threading.Lock()
+
+        def on_end(future: Future[Any]) -> None:
             folder.stop()
-        for future in (*ended, *futures):
-            self.result(future)
-        return futures[0].result()
+            with lock:
+                ended.append(future)
+                if len(ended) < len(futures):
+                    return
+            shutil.rmtree(path, ignore_errors=True)
+            try:
+                whole.set_result([each.result() for each in (*ended, futures[0])][-1])
+            except BaseException as error:
+                whole.set_exception(error)
+
+        for future in futures:
+            future.add_done_callback(on_end)
+        return whole
 
     def submit(self, env_spec: EnvSpec, job: Job, *arguments: Any, **options: Any) -> Future[Any]:
         self._timeout, job = env_spec.step_timeout, partial(job, **options)

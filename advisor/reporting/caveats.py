@@ -69,11 +69,17 @@ def _weakness(state: State, result: Result, winner: TrialState) -> str | None:
             f"{1 / task.profile.step_seconds:,.0f} steps a second. Such a task takes about {needed:,.0f} steps. "
             f"Allow {_option(state, 1.5 * run)} to train one design, or {_option(state, _RUNS_TO_TUNE * run)} to tune."
         )
-    if not _beats_random(task, state.goal.measured(result.score)):
-        return "Nothing clearly beat a random policy. Try a larger budget, or check the reward."
     if result.stability == IMPROVING and not state.stage.stopped_early and not state.goal.online_steps:
         return "The return was still rising, so a larger budget should do better."
     return None
+
+
+def random_play_warning(task: Task, objective: Score) -> str | None:
+    if _beats_random(task, objective):
+        return None
+    is_worse = objective.ci95 and objective.ci95[1] < (task.random_objective or 0)
+    verdict = "This policy is worse than random play, so do not use it. " if is_worse else ""
+    return f"Nothing clearly beat a random policy. {verdict}Try a larger budget, or check the reward."
 
 
 def out_of_range_notes(ranking: Ranking) -> list[str]:

@@ -45,10 +45,10 @@ def task_line(profile: Profile) -> str:
 
 
 def prediction_line(advice: Advice) -> str:
-    if advice.score is None or advice.interval is None:
+    if advice.score is None:
         return "no record"
     risk = f", {advice.risk:.0%} risk of divergence" if (advice.risk or 0) >= 0.01 else ""
-    return f"predicted score {advice.score:z.2f} ({advice.interval[0]:z.2f} to {advice.interval[1]:z.2f}){risk}"
+    return f"predicted score {advice.score:z.2f}, {advice.chance_near_best:.0%} chance to end near the best{risk}"
 
 
 def verdict_fields(result: Result) -> Fields:
@@ -66,7 +66,10 @@ def verdict_fields(result: Result) -> Fields:
         if result.random_return is not None:
             fields.append(("", f"random play gets {number(result.random_return)}"))
         fields += _further_scores(result)
-    return [*fields, ("Spent", f"{result.env_steps:,} environment steps in {result.seconds:.1f} s")]
+    why = result.explanation
+    fields += [("Tried", why["tried"])] if why else []
+    fields.append(("Spent", f"{result.env_steps:,} environment steps in {result.seconds:.1f} s"))
+    return fields + [(label, why[key]) for label, key in (("", "spent"), ("Outlook", "outlook")) if key in why]
 
 
 def _further_scores(result: Result) -> Fields:

@@ -32,10 +32,11 @@ def summary_in_markdown(result: Result) -> str:
     """For the description of an MLflow run, which shows only its first lines at first."""
     ranked = [f"{each.design.pair}: {prediction_line(each)}" for each in result.ranking.best_of_each_pair()]
     fields = [
+        *(("Warning", text) for text in result.warnings),
         *verdict_fields(result),
         ("Task", f"{result.task}: {task_line(result.profile)}"),
         *(("" if place else "Ranking", line) for place, line in enumerate(ranked[:_IN_SUMMARY])),
-        *(("Note", note) for note in result.notes[:_IN_SUMMARY]),
+        *(("Note", note) for note in result.notes[len(result.warnings) :][:_IN_SUMMARY]),
         ("More", "report.html and the plots are under Artifacts"),
     ]
     return "".join(f"\n\n**{label}:** {_literal(text)}" if label else f"; {_literal(text)}" for label, text in fields)

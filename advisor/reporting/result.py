@@ -40,6 +40,8 @@ class Result:
     env_steps: int = 0
     seconds: float = 0.0
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # those of the notes that are shown before all else
+    explanation: dict[str, str] = field(default_factory=dict)
     tracking_uri: str | None = None
     run_id: str | None = None
     folder: Path | None = None
@@ -65,6 +67,10 @@ class Result:
     def ci95(self) -> tuple[float, float] | None:
         return self.score.ci95
 
+    def warn(self, text: str) -> None:
+        self.notes.insert(len(self.warnings), text)
+        self.warnings.append(text)
+
     def to_data(self) -> dict[str, Any]:
         scores = {"mean_return": self.mean_return, "ci95": self.ci95}
         stochastic = self.policy and self.policy.stochastic
@@ -78,6 +84,7 @@ class Result:
             "best": self.design.to_data() | scores | details if self.design and self.policy else None,
             "objective": objective | {"value": self.objective.mean_return, "ci95": self.objective.ci95},
             "baseline": self.baseline and self.baseline.to_data(),
+            "explanation": self.explanation,
             "trials": len(self.records),
             "env_steps": self.env_steps,
             "seconds": self.seconds,

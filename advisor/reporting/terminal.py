@@ -45,7 +45,7 @@ def show_fields(fields: list[tuple[str, Any]], notes: list[str]) -> None:
     """Lines are left for the terminal to wrap, so that a path or a command can be copied whole."""
     screen = console()
     for label, text in [*fields, *(("Note", note) for note in notes)]:
-        screen.print(f"{label:12}", style="bold yellow" if label == "Note" else "bold", end="")
+        screen.print(f"{label:12}", style="bold yellow" if label in ("Note", "Warning") else "bold", end="")
         screen.print(str(text), soft_wrap=True)
 
 
@@ -83,7 +83,8 @@ def show_training(task: Task | None, trial: Trial, score: Score, path: str | Non
 
 
 def show_recommendation(result: Result) -> None:
-    fields = [("Task", f"{result.task}: {task_line(result.profile)}")]
+    fields = [("Warning", text) for text in result.warnings]
+    fields.append(("Task", f"{result.task}: {task_line(result.profile)}"))
     shown = result.ranking.best_of_each_pair()[:_SHOWN]
     for place, advice in enumerate(shown):
         pair = advice.design.pair.ljust(max(len(each.design.pair) for each in shown))
@@ -95,4 +96,4 @@ def show_recommendation(result: Result) -> None:
         fields.append(("MLflow", f"run {result.run_id}; `advisor ui` shows it"))
     elif data["design"] and not result.policy:
         fields.append(("Train it", f"advisor train {shlex.quote(data['design'])}{result.env_option}"))
-    show_fields(fields, result.notes)
+    show_fields(fields, result.notes[len(result.warnings) :])

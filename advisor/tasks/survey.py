@@ -37,6 +37,7 @@ def survey(
     gamma: float = 1.0,
     tries_second: bool = False,
     ending_steps: float | None = None,
+    measuring_seconds: float = math.inf,
 ) -> Task:
     """Random play finds the episodes' limit and the scales, and if `thorough` gives the whole profile.
 
@@ -57,7 +58,7 @@ def survey(
         limit = handle.env_spec.default_limit or max(DEFAULT_CAP, 2 * max(endings.lengths, default=0))
         host.sim.clock[LIMIT] = limit
     try:
-        walk, profile = walk_and_measure(probe, rng, allowance, thorough)
+        walk, profile = walk_and_measure(probe, rng, allowance.up_to(math.inf, measuring_seconds), thorough)
     finally:
         probe.release()
     if handle.env_spec.insists_on_limit:

@@ -3,14 +3,18 @@
 import math
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from advisor.designs.design import Design
 from advisor.evaluation.goals import ONLINE, Goal, Point
+from advisor.execution.teams import TeamFolder
+from advisor.learners.team import ALONE
 from advisor.policies.policy import Policy
 from advisor.tasks.handle import EnvHandle
 from advisor.tasks.task import Task
 from advisor.training import checkpoints
+from advisor.training.teamwork import set_workers
 from advisor.training.trial import Trial
 from metafeatures import Allowance
 
@@ -53,6 +57,7 @@ class Measurements:
     sample: tuple[float, ...] = ()
     episodes: int = 0  # of the last validation
     policy_steps: int | None = None  # of the policy, while no episode has been short enough to give a point
+    training_return: float | None = None  # of its last stretch
 
 
 class Report(NamedTuple):
@@ -61,13 +66,23 @@ class Report(NamedTuple):
     best: Policy | None  # if it has bettered its score
 
 
-def train_interval(handle: EnvHandle, task: Task, checkpoint: bytes | None, interval: Interval) -> Report:
+def train_interval(
+    handle: EnvHandle,
+    task: Task,
+    checkpoint: bytes | None,
+    interval: Interval,
+    cores: int = 1,
+    folder: Path | None = None,
+) -> Report:
+    """With a `folder`, this worker leads those that wait there."""
     started, goal = time.monotonic(), interval.goal
     allowance = Allowance(interval.steps, interval.seconds)
     trial = Trial(interval.design, interval.seed, interval.planned_steps, goal, by_clock=interval.seconds < math.inf)
     if checkpoint:
         checkpoints.restore(trial, checkpoint)
     allowance.spend(trial.steps + trial.validation_steps - interval.steps_before)
+    if folder:
+        set_workers(TeamFolder(folder), trial, cores)
     for points_left in range(interval.points - (trial.validations - interval.validations_before), 0, -1):
         _train_and_validate(handle, task, trial, interval, allowance, points_left)
         if trial.diverged or trial.steps == goal.online_steps or goal.is_reached(trial.curve):
@@ -77,6 +92,8 @@ def train_interval(handle: EnvHandle, task: Task, checkpoint: bytes | None, inte
             trial.pause(handle)
             return Report(None, checkpoints.dump(trial), trial.best)
     trial.pause(handle)
+    if folder and not trial.diverged:
+        trial.join(ALONE)
     measurements = Measurements(
         trial.steps,
         trial.validation_steps,
@@ -88,6 +105,7 @@ def train_interval(handle: EnvHandle, task: Task, checkpoint: bytes | None, inte
         tuple(trial.latest.returns[:_SAMPLE]),
         trial.latest.episodes,
         trial.best.recipe.steps if trial.best and not trial.curve else None,
+        trial.recent if math.isfinite(trial.recent) else None,
     )
     return Report(measurements, None if trial.diverged else checkpoints.dump(trial), trial.best)
 

@@ -19,7 +19,7 @@ from advisor.envs.simulator import PAUSES, RUNNING, STATUS
 from advisor.evaluation.goals import ONLINE, Goal, Point
 from advisor.evaluation.scoring import Score
 from advisor.evaluation.seeds import TRAINING, derive_seed
-from advisor.evaluation.validating import better_form, value_error
+from advisor.evaluation.validating import better_form, is_no_better_than_random, value_error
 from advisor.learners import LEARNERS
 from advisor.learners.batch.collecting import next_fit
 from advisor.learners.deep.collecting import share_of
@@ -71,6 +71,7 @@ class Trial:
     curve: list[Point] = field(default_factory=list)
     best: Policy | None = None  # at the curve's highest point
     best_is_stochastic: bool = False
+    greedy_was_stuck: bool = False  # at the last validation
     fit_due: float = math.inf  # of a batch learner, as are these from its last fit:
     memory: Any = None
     verdict: str | None = None
@@ -150,9 +151,21 @@ class Trial:
                 self.pause(handle)
             with globals_restored():
                 policy, self.latest, steps = better_form(
-                    handle, task, policy, self.goal, seed, episodes, allowance, self.recent
+                    handle,
+                    task,
+                    policy,
+                    self.goal,
+                    seed,
+                    episodes,
+                    allowance,
+                    self.recent,
+                    only_sampled=self.greedy_was_stuck,
                 )
             self.validation_steps += steps
+            # It may have used up the allowance, so the other form has the next validation to itself.
+            lags = self.latest.mean_return is None or self.latest.mean_return < self.recent
+            is_stuck = lags and is_no_better_than_random(task, self.latest) and math.isfinite(self.recent)
+            self.greedy_was_stuck = is_stuck and any(policy.randomness) and not policy.stochastic
         if (mean := self.latest.mean_return) is not None:
             norm, error = float(np.linalg.norm(policy.actor.model.weights.astype(float))), value_error(policy, task)
             self.curve.append(Point(policy.recipe.steps or 0, mean, self.latest.standard_error, norm, error))

@@ -14,16 +14,11 @@ from advisor.designs.design import Design
 from advisor.parameters import Params
 from advisor.tuning.knowledge import with_shipped
 from advisor.tuning.space import SearchSpace
-from knowledge_base import Neighbour, Prediction, Ranker, Records, Run, portfolio
+from knowledge_base import Expected, Neighbour, Prediction, Ranker, Records, Run, portfolio
 from metafeatures import Profile
 
 _NEXT_TO_NO_SECONDS = np.array(1e-12)  # for a step of the quickest learner
 _NO_RECORD = "the knowledge base has no record of it"
-
-_RELABELLING = {"hindsight": 4, "gamma": 0.95, "learning_rate": 1e-3, "learning_starts": 1000}
-_OF_DQN = {"batch_size": 64, "target_update_interval": 500, "net_arch": [256]}
-_OF_SAC = {"batch_size": 128, "net_arch": [64, 64], "tau": 0.02, "ent_coef": "auto_0.1", "scaling": "running"}
-_GOAL_DESIGNS = Design("dqn", "mlp", _RELABELLING | _OF_DQN), Design("sac", "mlp", _RELABELLING | _OF_SAC)
 
 
 @dataclass(frozen=True)
@@ -35,6 +30,8 @@ class Advice:
     reasons: list[str]
     interval: tuple[float, float] | None = None  # 80%, for the design's mean over seeds
     risk: float | None = None  # that a run diverges
+    chance_near_best: float | None = None  # that it ends within a tenth of the best known gain over random play
+    expected_curve: tuple[Expected, ...] = field(default=(), repr=False)
     steps_to_learn: float = field(default=1e5, repr=False)
     seconds_per_step: float = field(default=1e-5, repr=False)
     race_order: int = field(default=10**6, repr=False)  # designs that complement each other come first
@@ -43,6 +40,7 @@ class Advice:
     def from_data(cls, data: dict[str, Any]) -> Advice:
         rest = dict(data)
         rest["interval"] = rest["interval"] and tuple(rest["interval"])
+        rest["expected_curve"] = tuple(map(Expected._make, rest["expected_curve"]))
         return cls(Design(rest.pop("learner"), rest.pop("approximator"), rest.pop("params")), **rest)
 
     @property
@@ -91,11 +89,11 @@ class Ranking(list[Advice]):
 
     def _repr_html_(self) -> str:
         rows = [
-            (each.design.pair, each.score, *each.interval, each.risk, each.design.settings())
+            (each.design.pair, each.score, each.chance_near_best, each.risk, each.design.settings())
             for each in self
             if each.interval
         ]
-        table = pd.DataFrame(rows, columns=["design", "score", "10%", "90%", "risk", "settings"])
+        table = pd.DataFrame(rows, columns=["design", "score", "chance near best", "risk", "settings"])
         return table.head(12).to_html(float_format="{:.2f}".format)
 
 
@@ -131,8 +129,8 @@ class LocalAdviser:
         predictions = self.ranker.rank(profile, supported, run)
         order = {prediction.design: place for place, prediction in enumerate(portfolio(predictions))}
         lines = [self._advice(each, allowed[each.design], order[each.design]) for each in predictions]
+        lines += [Advice(allowed[name], None, [_NO_RECORD]) for name in supported if name not in order]
         ranked = {(advice.learner, advice.approximator) for advice in lines}
-        lines += _with_hindsight(profile, space, most_steps)
         unrecorded = [space.default(pair) for pair in pairs if pair not in ranked]
         runnable = [design for design in unrecorded if not design.objection(profile, most_steps)]
         if not space.approximators and not space.params:
@@ -153,18 +151,6 @@ class LocalAdviser:
     def _read_design(self, name: str) -> Design:
         row = self._recorded[name]
         return Design(row["learner"], row["approximator"], json.loads(row["params"]))
-
-
-def _with_hindsight(profile: Profile, space: SearchSpace, most_steps: float) -> list[Advice]:
-    """No known task has the goal form, so the records cannot say what it makes possible. It races first."""
-    design = _GOAL_DESIGNS[profile.action_values == 0]
-    if (design.learner, design.approximator) not in space.pairs():
-        return []
-    design = space.narrowed(design)
-    if not design.params["hindsight"] or design.objection(profile, most_steps):
-        return []
-    reasons = ["the task has goals, so hindsight can learn from episodes that miss them", _NO_RECORD]
-    return [Advice(design, None, reasons, steps_to_learn=20_000, seconds_per_step=2e-4, race_order=-1)]
 
 
 def local_adviser(knowledge: str | Path | None = None) -> LocalAdviser:

@@ -2,42 +2,91 @@
 
 import statistics
 from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from advisor.designs.design import Design
 from advisor.learners import LEARNERS
 from advisor.tuning.advice import Advice, Ranking
 from advisor.tuning.amounts import left
 from advisor.tuning.events import Candidate
 from advisor.tuning.state import State
+from knowledge_base import Run
+from metafeatures import Profile
+
+_LONGEST_HISTORY = 4  # of the recorded designs
+_SPARSE = 0.98  # the share of steps that pay the same
+_MOST_TILED_INPUTS = 4  # up to here, optimistic values explore as well as counts do
 
 
 def race_candidates(state: State, ranking: Ranking) -> tuple[Candidate, ...]:
     """As many as the race can train far enough to tell apart. A large budget admits more, and larger networks."""
     rules = state.rules
     size = min(rules.candidates + rules.candidates_per_doubling * int(state.budget_scale), rules.most_candidates)
-    ordered = sorted(ranking, key=lambda advice: advice.race_order)
-    if state.cost(rules.recorded_steps) < state.total:
-        ordered = _varied(ordered, rules.designs_of_one_pair)
-    ordered.sort(key=lambda advice: advice.score is None and advice.race_order >= 0)
-    found = [
-        Candidate(each.design, each.seconds_per_step, _prior(each), each.steps_to_learn) for each in ordered[:size]
-    ]
+    found = list(map(_candidate, _in_order(state, ranking)[:size]))
     found += _larger_networks(state, found)
     usual_run = statistics.median(
-        state.cost(max(each.steps_to_learn / 4, 10 * state.task.horizon), each.seconds_per_step) for each in found
+        state.cost(max(each.steps_to_learn * rules.first_rung, 10 * state.task.horizon), each.seconds_per_step)
+        for each in found
     )
-    return tuple(found[: max(state.parallel, int(left(state) * state.parallel * rules.race_share / usual_run))])
+    count = int(left(state) * rules.race_share / usual_run) * state.parallel
+    return tuple(found[: max(state.parallel, count)])
 
 
-def _prior(advice: Advice) -> float:
-    """A design that the task's form calls for is the favourite, which stays in the race while nothing has learned."""
-    return 1.0 if advice.race_order < 0 else advice.score or 0.0
+def reserves(state: State, ranking: Ranking, racing: tuple[Candidate, ...]) -> tuple[Candidate, ...]:
+    """The first design of each kind that is not racing."""
+    kinds, found = {_kind(each.design) for each in racing}, []
+    for advice in _in_order(state, ranking):
+        if _kind(advice.design) not in kinds and advice.score is not None:
+            kinds.add(_kind(advice.design))
+            found.append(_candidate(advice))
+    return tuple(found[: state.rules.explore_rounds * max(1, state.parallel - 1)])
+
+
+def _in_order(state: State, ranking: Ranking) -> list[Advice]:
+    """After the favourite comes the best design with each ingredient that the task calls for."""
+    ordered = sorted(ranking, key=lambda advice: advice.race_order)
+    if state.cost(state.rules.recorded_steps) < state.total:
+        ordered = _varied(ordered, state.rules.designs_of_one_pair)
+    ordered.sort(key=lambda advice: advice.score is None)
+    firsts = ordered[:1]
+    for has_it in _ingredients(state.task.profile):
+        if not any(has_it(advice.design) for advice in firsts):
+            firsts += [advice for advice in ranking if has_it(advice.design)][:1]
+    firsts.sort(key=lambda advice: not advice.params.get("hindsight"))
+    return firsts + [advice for advice in ordered if advice not in firsts]
+
+
+def _ingredients(profile: Profile) -> Iterator[Callable[[Design], object]]:
+    if profile.goal_inputs:
+        yield lambda design: design.params.get("hindsight")
+    if profile.hides_state and (profile.cue_distance or 0) >= _LONGEST_HISTORY:
+        yield lambda design: design.approximator == "recurrent"
+    elif profile.hides_state:
+        yield lambda design: design.approximator == "recurrent" or design.params["history"] > 1
+    if profile.grid_inputs:
+        yield lambda design: design.approximator == "cnn"
+    if (profile.reward_sparsity or 0) > _SPARSE and profile.state_dimension > _MOST_TILED_INPUTS:
+        yield lambda design: design.params.get("count_bonus")
+
+
+def _candidate(advice: Advice) -> Candidate:
+    """Few known tasks have goals. Hindsight is made the favourite, which trains on while nothing has learned."""
+    prior = 1.0 if advice.params.get("hindsight") else advice.score or 0.0
+    expected = tuple(point[:2] for point in advice.expected_curve)
+    return Candidate(advice.design, advice.seconds_per_step, prior, advice.steps_to_learn, expected=expected)
+
+
+def _kind(design: Design) -> tuple[object, ...]:
+    params = design.params
+    switches = params.get("count_bonus"), params.get("hindsight"), params["history"] > 1, params["action_repeat"] > 1
+    return design.pair, *map(bool, switches)
 
 
 def _varied(ordered: list[Advice], most_alike: int) -> list[Advice]:
-    first, later, seen = list[Advice](), list[Advice](), Counter[tuple[str, bool, bool]]()
+    first, later, seen = list[Advice](), list[Advice](), Counter[tuple[object, ...]]()
     for advice in ordered:
-        kind = advice.design.pair, advice.params["history"] > 1, advice.params["action_repeat"] > 1
+        kind = _kind(advice.design)
         seen[kind] += 1
         (first if seen[kind] <= most_alike else later).append(advice)
     return first + later
@@ -54,3 +103,11 @@ def _larger_networks(state: State, candidates: list[Candidate]) -> list[Candidat
             if not design.objection(state.task.profile, state.most_steps()):
                 larger.append(replace(each, design=design, seconds_per_step=each.seconds_per_step * factor**2))
     return larger
+
+
+def winners_run(state: State) -> Run:
+    """About what the winner of a search will have had."""
+    if not state.by_clock:
+        return Run(steps=state.total / 2, step_seconds=state.task.step_seconds)
+    share = 1 if state.allows_teams and not state.task.compiled else 1 / 2
+    return Run(seconds=share * state.total, step_seconds=state.task.step_seconds)

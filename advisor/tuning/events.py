@@ -7,7 +7,7 @@ from advisor.designs.design import Design
 from advisor.evaluation.scoring import Score
 from advisor.training.intervals import Measurements
 
-RACE, SEARCH, CONFIRM, EXTEND = "race", "search", "confirm", "extend"
+RACE, EXPLORE, SEARCH, CONFIRM, EXTEND = "race", "explore", "search", "confirm", "extend"
 ONLINE_SCORE, SELECTION, SCORING, FINISHED = "score", "selection", "scoring", "finished"
 
 type PolicyKey = tuple[int, int]  # a trial's number, and the steps after which the policy was taken
@@ -23,6 +23,7 @@ class Candidate:
     steps_to_learn: float = 0.0
     origin: int | None = None  # the trial that it was searched around, repeats or continues
     continues: bool = False
+    expected: tuple[tuple[float, ...], ...] = ()  # its curve in the ranking: steps, and the score after them
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class BeginStage:
     rungs_left: int = 0
     stopped_early: str | None = None  # why
     chosen: PolicyKey | None = None  # where the trials themselves have shown which policy to select
+    cores: int = 1  # of its first member
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Continue:
     points: int
     validation_share: float
     validation_steps: float
+    cores: int = 1
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,7 @@ class Configured:
 
     total: float
     workers: int
+    allows_teams: bool = False  # whether the workers can train one policy together
 
 
 @dataclass(frozen=True)
@@ -115,6 +119,7 @@ class RoundStarted:
 
     candidates: tuple[Candidate, ...]
     online_steps: int | None = None
+    reserves: tuple[Candidate, ...] = ()  # of other kinds, in case none of the candidates learns
 
 
 @dataclass(frozen=True)

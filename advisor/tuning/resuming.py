@@ -31,7 +31,7 @@ _LEAST_EXTENSION = 0.1  # of the new budget
 _LOSS = "Some training could not go on, its file being damaged or from another release."
 
 
-def resume(store: RunStore, search: SearchFile, request: Request, workers: int) -> list[str]:
+def resume(store: RunStore, search: SearchFile, request: Request, workers: int, allows_teams: bool) -> list[str]:
     """Leave the state ready to run or, if it has no candidates, ready for a new round. Return notes for the user."""
     state, folder, end = store.state, store.folder, 0
     assert folder
@@ -54,7 +54,7 @@ def resume(store: RunStore, search: SearchFile, request: Request, workers: int) 
         else:
             store.record(event, state.seconds)
     if is_extended or not state.is_finished:
-        store.record(events.Configured(total, workers), state.seconds)
+        store.record(events.Configured(total, workers, allows_teams), state.seconds)
         for name in (DESIGN_FILE, RESULT_FILE, REPORT_FILE):  # they would soon describe another policy
             (folder / name).unlink(missing_ok=True)
     if is_extended or (lost and not state.is_finished and all(trial.is_out for trial in state.open.values())):

@@ -16,11 +16,21 @@ class Rules:
     designs_of_one_pair: int = 2
     recorded_steps: int = 2**21
     survivors: int = 4
+    first_rung: float = 1 / 6  # the least share of the steps that a design should need
     race_points: int = 8
     # A rung is short and the ranking is for the whole budget, so its favourite goes on even from behind.
     promotes_favourite: bool = True
     # Within so many standard errors, the ranking's order decides between two trials.
     prior_weight: float = 3.0
+    # A trial is credited with this share of what its design's expected curve has still to gain.
+    credit: float = 0.5
+    # Where a validation has fewer episodes than this, the returns of training count as much.
+    few_episodes: int = 8
+    # A trial has learned once it passes random play by so many standard errors.
+    learned_errors: float = 3.0
+    # While none has, the favourite trains on, and designs of other kinds take turns beside it.
+    explore_share: float = 0.2
+    explore_rounds: int = 2
     # Optuna searches around the survivors, if enough trials fit and their validations can be told apart.
     search_share: float = 0.5
     search_starts: int = 3
@@ -38,6 +48,11 @@ class Rules:
     confirm_points: int = 12
     # The leaders train on.
     extend_points: int = 40
+    # A leader is still climbing if it took this share of its training to learn. It then gets every core that it can use.
+    climbing: float = 0.3
+    duel_share: float = 0.15  # for which the best few go on alone before that
+    team_points: int = 10  # the other cores wait for each validation
+    least_rows_of_a_core: int = 32  # of a minibatch
     # A best validation is partly luck, so the best few policies play new episodes.
     selection_share: float = 0.08
     compared_policies: int = 4

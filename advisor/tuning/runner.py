@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from advisor.envs.spec import EnvSpec
@@ -13,6 +15,7 @@ from advisor.evaluation.seeds import SCORING, SELECTION, VALIDATION, derive_seed
 from advisor.execution.workers import CrashError, Workers
 from advisor.policies.policy import Policy
 from advisor.training.intervals import Interval, Report, latest_policy, train_interval
+from advisor.training.teamwork import assist
 from advisor.training.trial import Trial
 from advisor.tuning import events
 from advisor.tuning.budget import Stopwatch
@@ -29,6 +32,7 @@ class TrialRunner:
     def __init__(self, workers: Workers, env_spec: EnvSpec, store: RunStore, clock: Stopwatch) -> None:
         self._workers, self._env_spec, self._store, self._clock = workers, env_spec, store, clock
         self._state, self._futures = store.state, dict[int, Future[Report]]()
+        self._has_lost_a_team = False
 
     def run(self, on_flush: Callable[[], object]) -> None:
         """To the search's end. Commands that were logged and never answered are carried out again first."""
@@ -94,8 +98,16 @@ class TrialRunner:
             validation_steps=command.validation_steps,
             validation_seed=derive_seed(state.seed, VALIDATION),
         )
-        self._futures[trial.number] = self._workers.submit(
-            self._env_spec, train_interval, state.task, checkpoint, interval
+        lead = partial(train_interval, task=state.task, checkpoint=checkpoint, interval=interval)
+        cores = (
+            min(command.cores, self._workers.count) if self._workers.allows_teams and not self._has_lost_a_team else 1
+        )
+        if cores == 1:
+            self._futures[trial.number] = self._workers.submit(self._env_spec, lead)
+            return
+        others = [partial(assist, task=state.task, design=trial.design, rank=rank) for rank in range(1, cores)]
+        self._futures[trial.number] = self._workers.submit_together(
+            self._env_spec, [partial(lead, cores=cores), *others]
         )
 
     def _take_result(self) -> None:
@@ -104,14 +116,19 @@ class TrialRunner:
         awaited = list(state.running) if state.by_clock else list(state.running)[:1]
         done = wait([self._futures[number] for number in awaited], _LOOK_SECONDS, FIRST_COMPLETED).done
         if state.by_clock and self._workers.present != state.workers:
-            self._record(events.Configured(state.total, self._workers.present))
+            self._record(events.Configured(state.total, self._workers.present, self._workers.allows_teams))
         if not done:
             return
         number = next(number for number in awaited if self._futures[number] in done)
         try:
             measured, checkpoint, best = self._workers.result(self._futures.pop(number))
         except CrashError as error:
-            self._record(events.Failed(number, str(error)))
+            if state.running[number].cores > 1 and not self._has_lost_a_team:  # alone, it is tried again as usual
+                self._has_lost_a_team = True
+                self._workers.note_repeat(str(error))
+                self._submit(replace(state.running[number], amount=self._time_for(state.running[number])))
+            else:
+                self._record(events.Failed(number, str(error)))
             return
         if checkpoint:
             store.checkpoints[number, (measured or state.trials[number].measured).steps] = checkpoint
@@ -121,6 +138,9 @@ class TrialRunner:
             self._record(events.Progressed(number, measured))
         else:
             self._submit(state.running[number])
+
+    def _time_for(self, command: events.Continue) -> float:
+        return max(min(command.amount, self._state.stage.until - self._clock.seconds), 0.01)
 
     def _policy(self, key: PolicyKey) -> Policy:
         """One that was validated, or else a trial's latest."""

@@ -38,7 +38,7 @@ def next_command(state: State) -> Command | Abort | None:
             return stop
         if state.stage.name in (SELECTION, SCORING, FINISHED):
             return ending.next_command(state)
-        if len(state.running) < state.workers and (work := _next_work(state)):
+        if sum(each.cores for each in state.running.values()) < state.workers and (work := _next_work(state)):
             return work
     if state.running:
         return None
@@ -117,7 +117,9 @@ def _start(state: State, candidate: Candidate) -> Start:
         earlier = state.trials[candidate.origin]
         return Start(number, candidate, earlier.seed, earlier.planned_steps)
     left = training_limit(state) - state.used
-    amount = state.stage.amount if state.stage.name == SEARCH else left / 2 if state.stage.name == RACE else left
+    amount = state.stage.amount if state.stage.name == SEARCH else left
+    if state.stage.name == RACE and not (state.allows_teams and state.parallel > 1 and not state.task.compiled):
+        amount /= 2
     planned = state.goal.online_steps or max(1, int(amount / state.cost(1, candidate.seconds_per_step)))
     return Start(number, candidate, derive_seed(state.seed, TRIAL, number), planned)
 
@@ -133,4 +135,6 @@ def _interval(state: State, trial: TrialState, room: float) -> Continue:
         amount /= max(1, math.ceil(amount / max(rules.longest_interval_seconds, state.cost(10 * steps)) - 0.3))
     affordable = int(amount * rules.validation_share / state.cost(steps))
     points = max(1, min(round(stage.points * amount / stage.amount), affordable))
-    return Continue(trial.number, amount, points, min(state.cost(steps) * points / amount, MOST_VALIDATING), steps)
+    cores = min(stage.cores, state.workers) if state.allows_teams and trial.number in stage.members[:1] else 1
+    share = min(state.cost(steps) * points / amount, MOST_VALIDATING)
+    return Continue(trial.number, amount, points, share, steps, cores)

@@ -1,12 +1,12 @@
-"""The stages of a search for the best final policy: race, search, confirm, and extend the leaders."""
+"""The stages of a search for the best final policy: race, explore, search, confirm, and extend the leaders."""
 
 import math
-import statistics
 from dataclasses import replace
 
-from advisor.evaluation.scoring import Score
+from advisor.learners import LEARNERS
 from advisor.tuning.amounts import early_stop, left, training_limit, validation_steps
-from advisor.tuning.events import CONFIRM, EXTEND, RACE, SEARCH, BeginStage, Candidate
+from advisor.tuning.events import CONFIRM, EXPLORE, EXTEND, RACE, SEARCH, BeginStage, Candidate
+from advisor.tuning.forecasts import by_promise, has_learned, noise, ordered, time_to_learn
 from advisor.tuning.state import State, TrialState, standing
 
 _WORTH_EXTENDING = 0.05  # of the budget
@@ -21,15 +21,18 @@ def next_stage(state: State) -> BeginStage | None:
     stage = state.stage
     if stage.name == RACE and stage.rungs_left > 1:
         return _rung(state, _promoted(state), (), stage.until, stage.rungs_left - 1)
-    if stage.name == RACE:
+    if stage.name in (RACE, EXPLORE):
         survivors = _promoted(state)
-        return _search(state, survivors) or _confirm(state, survivors)
+        return _explore(state, survivors) or _search(state, survivors) or _confirm(state, survivors)
     if stage.name == SEARCH:
         return _confirm(state, [state.open[number] for number in stage.waiting if number in state.open])
     # Of two finalists that cannot be told apart, the one that did better in the race leads.
     finalists = [state.open[number] for number in stage.waiting if number in state.open]
     finalists += [trial for trial in state.members if trial not in finalists]
-    return _extend(state, _ordered(state, finalists, [-place for place in range(len(finalists))]))
+    if any(has_learned(state, trial) for trial in finalists):
+        places = [-float(place) for place in range(len(finalists))]
+        finalists = ordered(state, finalists, places, [trial.score for trial in finalists])
+    return _extend(state, finalists)
 
 
 def incumbent_again(state: State) -> list[Candidate]:
@@ -61,30 +64,26 @@ def _rung(
 
 def _promoted(state: State) -> list[TrialState]:
     count = max(len(state.members) // 2, state.rules.survivors, state.parallel)
-    ordered = _ordered(state, state.members, [trial.candidate.prior for trial in state.members])
-    favourite = max(ordered, key=lambda trial: trial.candidate.prior, default=None)
-    if state.rules.promotes_favourite and favourite in ordered[count:]:
-        return [*ordered[: count - 1], favourite]
-    return ordered[:count]
+    ranked = by_promise(state, list(state.open.values()))
+    favourite = max(ranked, key=lambda trial: trial.candidate.prior, default=None)
+    if state.rules.promotes_favourite and favourite in ranked[count:]:
+        return [*ranked[: count - 1], favourite]
+    return ranked[:count]
 
 
-def _ordered(state: State, trials: list[TrialState], priors: list[float]) -> list[TrialState]:
-    """Best first. Within the noise of comparing the best two, the priors decide."""
-    by_prior = [trial for _, trial in sorted(zip(priors, trials, strict=True), key=lambda pair: pair[0])]
-    weight = state.rules.prior_weight * _noise(sorted(trials, key=standing, reverse=True)) / max(len(trials), 1)
-    places = {trial: place for place, trial in enumerate(by_prior)}
-    return sorted(
-        trials, key=lambda trial: (trial.score + weight * places[trial], *standing(trial), places[trial]), reverse=True
-    )
-
-
-def _noise(leaders: list[TrialState]) -> float:
-    """The standard error of the difference between the first two's last validations, which met the same episodes."""
-    if len(leaders) < 2:
-        return 0.0
-    first, second = (trial.measured for trial in leaders[:2])
-    difference = Score(list(first.sample)) - Score(list(second.sample))
-    return difference.standard_error * math.sqrt(difference.episodes / max(min(first.episodes, second.episodes), 1))
+def _explore(state: State, survivors: list[TrialState]) -> BeginStage | None:
+    """None once something has learned, or enough other kinds have been tried."""
+    rules, tried = state.rules, len(state.of_stage(EXPLORE))
+    fresh = state.reserves[tried : tried + max(1, state.parallel - 1)]
+    rounds = sum(stage.name == EXPLORE for stage in state.stages)
+    if (
+        not (survivors and fresh)
+        or rounds == rules.explore_rounds
+        or any(has_learned(state, each) for each in survivors)
+    ):
+        return None
+    amount = _each(state, rules.explore_share * left(state), 1 + len(fresh))
+    return BeginStage(EXPLORE, amount, rules.race_points, _numbers(survivors[:1]), fresh, _numbers(survivors))
 
 
 def _search(state: State, survivors: list[TrialState]) -> BeginStage | None:
@@ -93,13 +92,13 @@ def _search(state: State, survivors: list[TrialState]) -> BeginStage | None:
         return None
     rules, amount, favourite = state.rules, state.rules.search_share * left(state), state.candidates[0]
     each = max(
-        rules.search_length * _time_to_learn(state, survivors[0]),
+        rules.search_length * time_to_learn(state, survivors[0]),
         state.cost(favourite.steps_to_learn / 2, favourite.seconds_per_step),  # an early plateau may be a false one
         amount / rules.most_search_trials,
         state.cost(max(10 * state.task.horizon, 6 * validation_steps(state))),
     )
-    gain, noise = survivors[0].score - (state.task.random_objective or 0.0), _noise(survivors)
-    is_too_noisy = 3 * noise < gain < noise / rules.most_noise  # while nothing has learned, noise is no reason
+    gain, error = survivors[0].score - (state.task.random_objective or 0.0), noise(survivors)
+    is_too_noisy = 3 * error < gain < error / rules.most_noise  # while nothing has learned, noise is no reason
     if is_too_noisy or amount < each or amount * state.parallel / each < rules.fewest_search_trials:
         return None
     starts = search_starts(state, survivors)
@@ -116,18 +115,6 @@ def search_starts(state: State, survivors: list[TrialState]) -> tuple[Candidate,
     return tuple(starts.values())[: state.rules.search_starts]
 
 
-def _time_to_learn(state: State, trial: TrialState) -> float:
-    """What the trial had spent when it first made 95% of its later gain over random play. All, if it made none."""
-    if not (curve := trial.curve):
-        return trial.spent
-    level = statistics.median_high(point.mean_return for point in curve[len(curve) // 2 :])
-    base = curve[0].mean_return if state.task.random_objective is None else state.task.random_objective
-    if level <= base:
-        return trial.spent
-    steps = next(point.steps for point in curve if point.mean_return >= level - 0.05 * (level - base))
-    return trial.spent * steps / max(trial.measured.steps, 1)
-
-
 def _confirm(state: State, survivors: list[TrialState]) -> BeginStage | None:
     """Starting again is dear, so only designs that passed the race's leader do. A quick starter may level off low."""
     if not survivors:
@@ -138,9 +125,12 @@ def _confirm(state: State, survivors: list[TrialState]) -> BeginStage | None:
     seeds = max(1 + int(state.budget_scale / 2), state.parallel // rules.finalists)
     fresh = tuple(replace(each.candidate, origin=each.number) for each in better) * seeds
     members = survivors[: max(1, max(rules.finalists, state.parallel) - len(fresh))]
-    if not fresh and len(members) <= state.parallel:
+    share = rules.confirm_share
+    if not fresh and _cores_for(state, members[0]) > 1:
+        members, share = members[: state.parallel], rules.duel_share
+    elif not fresh and len(members) <= state.parallel:
         return _extend(state, members)
-    amount = _each(state, rules.confirm_share * left(state) * (1 - rules.selection_share), len(members) + len(fresh))
+    amount = _each(state, share * left(state) * (1 - rules.selection_share), len(members) + len(fresh))
     return BeginStage(CONFIRM, amount, rules.confirm_points, _numbers(members), fresh, _numbers(survivors))
 
 
@@ -151,10 +141,26 @@ def _extend(state: State, finalists: list[TrialState]) -> BeginStage | None:
         has_trained = state.used > state.stage.until - state.stage.amount * (1 - _WORTH_EXTENDING)
         if not has_trained or left(state) < (state.rules.selection_share + _WORTH_EXTENDING) * state.total:
             return None
-    leaders = _numbers(finalists[: state.parallel])
-    if not leaders or until <= state.used:
+    if not finalists or until <= state.used:
         return None
-    return BeginStage(EXTEND, until - state.used, state.rules.extend_points, leaders, (), _numbers(finalists), until)
+    cores = _cores_for(state, finalists[0])
+    leaders = _numbers(finalists[: state.parallel - cores + 1])
+    points = state.rules.team_points if cores > 1 else state.rules.extend_points
+    return BeginStage(EXTEND, until - state.used, points, leaders, (), _numbers(finalists), until, cores=cores)
+
+
+def _cores_for(state: State, leader: TrialState) -> int:
+    """A second core does more for a leader that is still climbing than for a rival that may never pass it."""
+    design, rules = leader.design, state.rules
+    if (
+        not (state.allows_teams and state.by_clock and LEARNERS[design.learner].join and leader.has_checkpoint)
+        or state.task.compiled
+    ):
+        return 1
+    if has_learned(state, leader) and time_to_learn(state, leader) < rules.climbing * leader.spent:
+        return 1
+    shares = design.params.get("population", 0) // 4 or design.params.get("batch_size", 0) // rules.least_rows_of_a_core
+    return max(1, min(state.parallel, shares))
 
 
 def _each(state: State, amount: float, count: int) -> float:

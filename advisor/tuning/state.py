@@ -32,8 +32,9 @@ class TrialState:
     curve: list[Point] = field(default_factory=list)
     score: float = -math.inf
     policy_steps: int = 0  # at which it had that score
-    spent: float = 0.0  # of the budget
+    spent: float = 0.0  # of the budget, on all its cores
     given: float = 0.0  # in this stage
+    most_cores: int = 1
     first_look: float | None = None  # its score when it could be pruned
     has_checkpoint: bool = False
     is_lost: bool = False
@@ -60,10 +61,12 @@ class State:
     rules: Rules = field(default_factory=Rules)
     total: float = 0.0
     workers: int = 1
+    allows_teams: bool = False
     seconds: float = 0.0
     steps: int = 0
     round: int = 0
     candidates: tuple[Candidate, ...] = ()  # of this round's race
+    reserves: tuple[Candidate, ...] = ()
     stages: list[BeginStage] = field(default_factory=list)  # of this round
     started: int = 0  # of the stage's candidates
     members: list[TrialState] = field(default_factory=list)  # of the stage, as long as they are open
@@ -152,7 +155,7 @@ class State:
                 self._configure(event)
             case events.RoundStarted():
                 self.round, self.candidates, self.used_at_best = self.round + 1, event.candidates, self.used
-                self.goal = replace(self.goal, online_steps=event.online_steps)
+                self.goal, self.reserves = replace(self.goal, online_steps=event.online_steps), event.reserves
             case events.RoundEnded():
                 self.candidates, self.stages, self.members, self.running, self.ending = (), [], [], {}, {}
                 self.reached_target = False
@@ -190,6 +193,7 @@ class State:
         if event.total > self.total and trained != self.stages and trained and trained[-1].name == EXTEND:
             self.stages, self.ending = trained, {}
         self.total, self.workers, self.failures_in_a_row = event.total, event.workers, 0
+        self.allows_teams = event.allows_teams
 
     def _start(self, event: events.Start) -> None:
         trial = TrialState(event.number, self.round, self.stage.name, event.candidate, event.seed, event.planned_steps)
@@ -206,7 +210,11 @@ class State:
         self.steps += (
             measured.steps + measured.validation_steps - trial.measured.steps - trial.measured.validation_steps
         )
-        trial.spent += self.running.pop(trial.number).amount
+        interval = self.running.pop(trial.number)
+        trial.spent, trial.most_cores = (
+            trial.spent + interval.amount * interval.cores,
+            max(trial.most_cores, interval.cores),
+        )
         trial.measured, trial.has_checkpoint, self.failures_in_a_row = measured, not measured.diverged, 0
         for point in measured.points:
             trial.curve.append(point)

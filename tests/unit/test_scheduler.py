@@ -23,8 +23,8 @@ COMMANDS = events.Command.__value__
 world = cache(RecordedTask)
 
 searches = st.builds(
-    lambda task, budget, **rest: Simulation(world(task[0], task[1]), **budget, **rest, rules=FEW_TRIALS),
-    st.tuples(st.sampled_from(TASKS), st.sampled_from([0.0, 0.3])),
+    lambda task, budget, **rest: Simulation(world(*task), **budget, **rest, rules=FEW_TRIALS),
+    st.tuples(st.sampled_from(TASKS), st.sampled_from([0.0, 0.3]), st.sampled_from([None, 1e-4])),
     st.sampled_from([{"steps": 100}, {"steps": 30_000}, {"steps": 10**7}, {"seconds": 1.0}, {"seconds": 300.0}]),
     workers=st.integers(1, 5),
     seed=st.integers(0, 1000),
@@ -43,7 +43,8 @@ def test_a_search_ends_within_its_budget_and_its_workers(search):
     state = search.new_state()
     for event, seconds in search.log:
         state.apply(event, seconds)
-        assert state.used <= state.total * (1 + 1e-9) and len(state.running) <= state.workers
+        assert state.used <= state.total * (1 + 1e-9)
+        assert sum(each.cores for each in state.running.values()) <= state.workers
     assert state.is_finished and not state.running
     assert sorted(stop.number for stop in logged(search, events.Stop)) == list(state.trials)
 
