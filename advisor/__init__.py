@@ -4,6 +4,8 @@ from advisor import suite  # registers the benchmark tasks with Gymnasium
 from advisor.errors import BrokenEnvironmentError, InputError
 from advisor.interrupts import Interrupted
 lazy from advisor.api.advising import autotune, recommend
+lazy from advisor.api.comparing import compare
+lazy from advisor.api.diagnosing import diagnose
 lazy from advisor.api.estimating import estimate_values
 lazy from advisor.api.exporting import export
 lazy from advisor.api.training import evaluate, probe, run_trial, train
@@ -19,6 +21,8 @@ __all__ = [
     "Policy",
     "Recommendation",
     "autotune",
+    "compare",
+    "diagnose",
     "estimate_values",
     "evaluate",
     "export",

@@ -27,6 +27,31 @@ class Unexplained(NamedTuple):
 
 def fit_one_step(walk: Walk, action_levels: Array, rng: np.random.Generator) -> Unexplained:
     """Least squares on nested sets of features, corrected for their number."""
+    blocks, targets, own = _one_step(walk, action_levels, rng)
+    blind, informed, with_past = _nested_errors(blocks, targets)
+    lead = float(informed[own] - informed[own + 2 :].min()) if targets[:, own].any() else 0.0
+    return Unexplained(blind[: own + 2], informed[: own + 2], with_past[: own + 2], lead)
+
+
+def errors_with(walk: Walk, action_levels: Array, extras: list[Array]) -> tuple[Array, Array, Array]:
+    """What that model leaves of each change and of the reward, and what it leaves given also each of `extras`.
+
+    An extra has a value for each step. The recent past counts as one more. Also how much of each the model leaves.
+    """
+    (states, acting, past), targets, own = _one_step(walk, action_levels, np.random.default_rng(0))
+    partners = np.hstack([states[0], acting[0][:, :4]])
+    sets = [*(products_of(bounded(extra[:STEPS, None]), partners) for extra in extras), np.hstack(past)]
+    features = np.hstack([*states, *acting])
+    left = _residuals(features, np.hstack([targets[:, : own + 1], *sets]))
+    outcomes, *sets = np.split(left, np.cumsum([own + 1, *(each.shape[1] for each in sets[:-1])]), axis=1)
+    freedom = max(len(left) - features.shape[1], 1)
+    errors = [(_residuals(each, outcomes) ** 2).sum(axis=0) / max(freedom - each.shape[1], 1) for each in sets]
+    unknown = [(each[:, 0] ** 2).sum() / freedom for each in sets]
+    return (outcomes**2).sum(axis=0) / freedom, np.array(errors), np.array(unknown)
+
+
+def _one_step(walk: Walk, action_levels: Array, rng: np.random.Generator) -> tuple[list[list[Array]], Array, int]:
+    """The three sets of features, the targets, and how many of those are changes."""
     arrivals, ages, varying = walk.arrivals[:STEPS], walk.ages[:STEPS], walk.span > 0
     observations = standardised(walk.observations[:, varying])
     states, changes = observations[arrivals - 1], bounded(observations[arrivals] - observations[arrivals - 1])
@@ -48,10 +73,7 @@ def fit_one_step(walk: Walk, action_levels: Array, rng: np.random.Generator) -> 
         [shifted(np.hstack([changes, actions, unusual]), lag) for lag in lags],
     ]
     later = [shifted(rewards, -lag) for lag in range(1, _LAGS + 1)]
-    blind, informed, with_past = _nested_errors(blocks, np.hstack([changes, rewards, unusual, *later]))
-    own = changes.shape[1]
-    lead = float(informed[own] - informed[own + 2 :].min()) if rewards.any() else 0.0
-    return Unexplained(blind[: own + 2], informed[: own + 2], with_past[: own + 2], lead)
+    return blocks, np.hstack([changes, rewards, unusual, *later]), changes.shape[1]
 
 
 def bounded(values: Array) -> Array:
@@ -104,7 +126,11 @@ def residuals(states: Array, actions: Array, ages: Array, targets: Array) -> Arr
     few = states[:, :: 1 + states.shape[1] // 8]
     times = np.log2(1 + ages).astype(int)[:, None] == np.arange(int(np.log2(1 + ages.max())) + 1)
     mixed = products_of(np.hstack([actions[:, :12], few]), few)
-    features = np.hstack([times, standardised(ages[:, None]), states, states**2, actions, actions**2, mixed])
-    features /= np.maximum(np.linalg.norm(features, axis=0), 1e-9)
+    ageing = np.hstack([times, standardised(ages[:, None])])
+    return _residuals(np.hstack([ageing, states, states**2, actions, actions**2, mixed]), targets)
+
+
+def _residuals(features: Array, targets: Array) -> Array:
+    features = features / np.maximum(np.linalg.norm(features, axis=0), 1e-9)
     gram = features.T @ features + _RIDGE * np.eye(features.shape[1])
     return targets - features @ np.linalg.solve(gram, features.T @ targets)

@@ -19,6 +19,7 @@ from advisor.policies.policy import Policy
 from advisor.tasks.survey import PROBE_SECONDS, counterexample_of, survey
 from advisor.tasks.task import Task
 from advisor.training.following import DEFAULT_STEPS, follow
+from advisor.training.imitation import IMITATORS, can_imitate
 from advisor.training.stored_task import attributed, overridden, with_stored_scales
 from advisor.training.teamwork import assist
 from advisor.training.trial import Trial
@@ -63,10 +64,19 @@ def train_request(workers: Workers, request: Request, *, with_curve: bool = True
         recipe = recipe or Recipe(_choose_design(workers, request), seed=request.seed or 0)
         if request.workers and request.workers != recipe.most_workers:
             recipe = replace(recipe, workers=worker_changes(request.workers))
+        _require_start(recipe, env_spec)
         task, trial = _train_recipe(workers, request, env_spec, recipe, with_curve=with_curve)
     else:
         raise InputError("Name the environment to train on, with --env, or a log, with --transitions.")
     return Trained(task, trial, attributed(trial.best, env_spec) if trial.best and env_spec else trial.best, env_spec)
+
+
+def _require_start(recipe: Recipe, env_spec: EnvSpec) -> None:
+    """A rule is code, so one that only a file names is never called."""
+    if recipe.start_from and env_spec.start is None:
+        raise InputError(f"This design first imitated {recipe.start_from}. Name that again, with --start-from.")
+    if env_spec.start is not None and not can_imitate(recipe.design):
+        raise InputError(f"Only {IMITATORS[0].pair} can start from something, and only with no history or repeat.")
 
 
 def worker_count(request: Request) -> int:
@@ -101,6 +111,8 @@ def fitted_task(task: Task, recipe: Recipe, budget: Budget) -> Task:
 def _choose_design(workers: Workers, request: Request) -> Design:
     """The ranking fills in a missing name. With neither name it gives the parameters too."""
     learner, approximator, params = request.only("learner"), request.only("approximator"), request.params or {}
+    if request.start_from is not None:
+        return IMITATORS[0].changed(learner, approximator, params)
     if learner and approximator:
         return Design(learner, approximator, params)
     if example := workers.call(request.env_spec, counterexample_of):

@@ -4,7 +4,13 @@ from advisor.envs import arguments
 from advisor.evaluation.baselines import Comparison
 from advisor.evaluation.goals import ONLINE
 from advisor.evaluation.scoring import Score
-from advisor.reporting.caveats import failure_notes, out_of_range_notes, random_play_warning, tuning_notes
+from advisor.reporting.caveats import (
+    failure_notes,
+    limit_warnings,
+    out_of_range_notes,
+    random_play_warning,
+    tuning_notes,
+)
 from advisor.reporting.explanation import explanation
 from advisor.reporting.recommendation import Recommendation
 from advisor.tasks.task import Task
@@ -33,7 +39,8 @@ def new_result(request: Request, budget: Budget, task: Task, ranking: Ranking) -
 def describe_search(result: Recommendation, store: RunStore) -> None:
     state, best = store.state, store.best()
     result.goal, result.records, result.search_state = state.goal, state.records, state
-    result.seconds, result.env_steps, result.stopped_short = state.seconds, state.steps, not state.is_finished
+    result.seconds, result.env_steps = result.seconds + state.seconds, result.env_steps + state.steps
+    result.stopped_short = not state.is_finished
     result.notes += failure_notes(state)
     if best and best in store.policies:
         winner, result.policy = state.trials[best[0]], attributed(store.policies[best], store.env_spec)
@@ -53,7 +60,10 @@ def describe_search(result: Recommendation, store: RunStore) -> None:
             seeds = [each for each in state.of_stage(events.ONLINE_SCORE) if each.measured.steps == each.planned_steps]
             result.objective = Score([trial.score for trial in seeds if trial.curve])
         result.notes += tuning_notes(state, result)
-        if warning := random_play_warning(state.task, state.goal.measured(result.score)):
+        result.notes += result.review.notes
+        for text in limit_warnings(result):
+            result.warn(text)
+        if warning := not state.goal.limits and random_play_warning(state.task, state.goal.measured(result.score)):
             result.warn(warning)
         if best:
             result.explanation = explanation(state, state.trials[best[0]])

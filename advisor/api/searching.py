@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from advisor.api.outcomes import describe_search, new_result
+from advisor.api.reviewing import require_same_spaces, review_search
 from advisor.designs.recipe import Recipe
 from advisor.envs.arguments import in_words
 from advisor.errors import InputError
-from advisor.evaluation.baselines import try_rule
+from advisor.evaluation.baselines import try_rules
 from advisor.evaluation.goals import ONLINE
 from advisor.execution.workers import Workers
 from advisor.interrupts import Interrupted, uninterrupted
@@ -28,6 +29,7 @@ from advisor.tuning.budget import Budget, Stopwatch
 from advisor.tuning.folders import SEARCH_FILE
 from advisor.tuning.request import Request
 from advisor.tuning.resuming import resume
+from advisor.tuning.rules import Rules
 from advisor.tuning.run_store import RunStore
 from advisor.tuning.runner import TrialRunner
 from advisor.tuning.search_file import SearchFile
@@ -35,7 +37,7 @@ from advisor.tuning.stages import incumbent_again
 from advisor.tuning.state import State
 from metafeatures import Allowance
 lazy from advisor.tuning.advice import Adviser, Ranking, local_adviser
-lazy from advisor.tuning.candidates import race_candidates, reserves, winners_run
+lazy from advisor.tuning.candidates import imitators, race_candidates, reserves, winners_run
 lazy from advisor.tuning.remote_advice import RemoteAdviser
 lazy from knowledge_base import Run
 
@@ -104,6 +106,8 @@ def tune(
                 if tracker:
                     tracker.require_open()
         TrialRunner(workers, request.env_spec, store, clock).run(on_flush)
+        announce("diagnosing", 1)
+        review_search(workers, request, store, result)
     except BaseException as error:
         is_interrupt = isinstance(error, KeyboardInterrupt)
         _stop_short(result, store, workers, tracker, KILLED if is_interrupt else FAILED, clock.seconds)
@@ -121,18 +125,20 @@ def tune(
 def _begin(
     workers: Workers, request: Request, folder: Path | None, announce: Announce
 ) -> tuple[RunStore, SearchFile, Adviser, list[str]]:
-    env_spec, budget, goal, space = request.env_spec, request.allowed, request.goal, request.space
+    env_spec, budget, _ = request.env_spec, request.allowed, (request.goal, request.space)  # which check the request
     if budget.total < (_LEAST_SECONDS if budget.by_clock else _LEAST_STEPS):
         raise InputError(f"That budget is too small to learn anything. Allow at least 1s, or {_LEAST_STEPS} steps.")
     workers.open(env_spec)
+    if request.test_spec:
+        require_same_spaces(workers, env_spec, request.test_spec)
     clock = Stopwatch()
     announce("probing", 0)
     fingerprint, steps = workers.call(env_spec, take_fingerprint, *budget.limits(_FINGERPRINT_SHARE * budget.total))
     task, adviser, seconds = _probe(workers, request, clock, steps)
     clock = Stopwatch(seconds)
-    if env_spec.baseline is not None:
-        steps += workers.call(env_spec, try_rule, task, Allowance(*budget.limits(_BASELINE_SHARE * budget.total)))
-    state = State(task, goal, space, request.seed or 0, budget.by_clock, env_spec.baseline is not None)
+    if env_spec.baseline is not None or env_spec.limits:
+        steps += workers.call(env_spec, try_rules, task, Allowance(*budget.limits(_BASELINE_SHARE * budget.total)))
+    state = _new_state(request, task, by_clock=budget.by_clock)
     store = RunStore(state, env_spec, folder)
     store.record(events.Configured(budget.total, workers.count, workers.allows_teams), clock.seconds)
     store.record(events.Spent(steps + task.survey_steps), clock.seconds)
@@ -151,9 +157,15 @@ def _resume(
     limits = budget.limits(_FINGERPRINT_SHARE * budget.total)
     search.require_same_environment(workers.call(env_spec, take_fingerprint, *limits)[0])
     task = replace(search.task, counterexample=workers.call(env_spec, counterexample_of))
-    state = State(task, request.goal, request.space, request.seed or 0, search.by_clock, env_spec.baseline is not None)
+    state = _new_state(request, task, by_clock=search.by_clock)
     store = RunStore(state, env_spec, folder)
     return store, search, adviser, resume(store, search, request, workers.count, workers.allows_teams)
+
+
+def _new_state(request: Request, task: Task, *, by_clock: bool) -> State:
+    goal, has_baseline = request.goal.for_returns(task.random_returns), request.env_spec.baseline is not None
+    state = State(task, goal, request.space, request.seed or 0, by_clock, has_baseline, request.test_spec is not None)
+    return replace(state, rules=Rules(review_share=0.3, most_review_steps=400_000)) if request.diagnoses else state
 
 
 def _adviser(request: Request) -> Adviser:
@@ -186,6 +198,8 @@ def _rank(store: RunStore, adviser: Adviser) -> Ranking:
     ranking = adviser.rank(task.profile, state.space, run)
     if needs_round:
         racing = race_candidates(state, ranking)
+        if store.env_spec.start is not None:
+            racing = (*imitators(state), *racing)[: max(len(racing), 4)]
         store.record(events.RoundStarted(racing, steps, reserves(state, ranking, racing)), state.seconds)
     return ranking
 

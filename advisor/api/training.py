@@ -1,7 +1,8 @@
 """One thing at a time: probe a task, train one design, score one policy."""
 
 import math
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from advisor.checks import as_path
 from advisor.designs.design import Design
 from advisor.envs.spec import EnvSpec
 from advisor.errors import InputError
-from advisor.evaluation.scoring import Score, score
+from advisor.evaluation.baselines import Comparison, compare
+from advisor.evaluation.scoring import Score, kpi_table, score
 from advisor.evaluation.seeds import SCORING, derive_seed
 from advisor.execution.workers import Workers
 from advisor.policies.policy import Policy, load
@@ -54,6 +56,8 @@ def train(
     step_timeout: float = DEFAULT_TIMEOUT,
     transitions: Any = None,
     workers: int | None = None,
+    limits: str | Sequence[str] | None = None,
+    start_from: Any = None,
 ) -> Policy:
     """Train one design, or rebuild the policy of a `design.yaml`. Arguments override the file.
 
@@ -83,6 +87,8 @@ def run_trial(
     step_timeout: float = DEFAULT_TIMEOUT,
     transitions: Any = None,
     workers: int | None = None,
+    limits: str | Sequence[str] | None = None,
+    start_from: Any = None,
 ) -> Trained:
     """As `train`, but with `.curve` and `.stability` beside the `.policy`. Divergence is a result here."""
     request = Request(**locals())
@@ -95,36 +101,50 @@ def _training_workers(request: Request) -> Workers:
     return Workers(count if count > 1 else 0)
 
 
+@dataclass(frozen=True, repr=False)
+class Evaluation(Score):
+    baseline: Comparison | None = None
+
+    @property
+    def kpis(self) -> dict[str, dict[str, Any]]:
+        return kpi_table(self, self.baseline and self.baseline.rule, None)
+
+
 def evaluate(
     policy: Policy | str | Path,
     env: Any,
     *,
     episodes: int = 100,
     seed: int = 0,
+    baseline: Any = None,
     env_kwargs: dict[str, Any] | None = None,
     reset_options: dict[str, Any] | None = None,
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
-) -> Score:
-    """A policy's return on fresh episodes: `.mean_return`, `.ci95` and `.returns`."""
+) -> Evaluation:
+    """A policy's return on fresh episodes: `.mean_return`, `.ci95`, `.returns`, `.kpis` and `.baseline`."""
     request = Request(**locals())
     with Workers(0) as workers:
         return evaluate_request(workers, request)[1]
 
 
-def evaluate_request(workers: Workers, request: Request) -> tuple[EnvSpec, Score, list[str]]:
-    policy, seed = request.policy, request.seed or 0
-    if not isinstance(policy, Policy):
-        policy = load(as_path("policy, unless it is a Policy,", policy))
+def evaluate_request(workers: Workers, request: Request) -> tuple[EnvSpec, Evaluation, list[str]]:
+    policy, seed = policy_of(request), request.seed or 0
     workers.open(env_spec := env_spec_for(policy, request))
     is_limit_known = (env_spec.default_limit or env_spec.max_episode_steps) and not env_spec.insists_on_limit
     task: Task = workers.call(
         env_spec, survey, seed, 20 if is_limit_known else math.inf, _SURVEY_SECONDS, thorough=False
     )
     task = replace(task, interface=replace(task.interface, mask_lists=policy.interface.mask_lists))
-    episodes = range(request.episodes or _SCORE_EPISODES)
-    played = workers.call(env_spec, score, task, policy, derive_seed(seed, SCORING, 1), episodes, Allowance())
-    return env_spec, played, cap_notes(task, played) if played.capped else []
+    arguments = task, policy, derive_seed(seed, SCORING, 1), range(request.episodes or _SCORE_EPISODES), Allowance()
+    compared = None if env_spec.baseline is None else workers.call(env_spec, compare, *arguments, gamma=1.0)
+    played = compared.ours if compared else workers.call(env_spec, score, *arguments, with_info=True)
+    return env_spec, Evaluation(**vars(played), baseline=compared), cap_notes(task, played) if played.capped else []
+
+
+def policy_of(request: Request) -> Policy:
+    given = request.policy
+    return given if isinstance(given, Policy) else load(as_path("policy, unless it is a Policy,", given))
 
 
 def env_spec_for(policy: Policy, request: Request) -> EnvSpec:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import typer
 
-from advisor.cli import catalogue, commands, knowledge, sharing
+from advisor.cli import catalogue, commands, knowledge, reviewing, sharing
 from advisor.errors import InputError
 from advisor.execution import YOUNG_OBJECTS
 
@@ -21,8 +21,10 @@ app = typer.Typer(
 _COMMANDS: dict[str, Callable[..., None]] = {
     "recommend": commands.recommend,
     "probe": commands.probe,
+    "diagnose": reviewing.diagnose,
     "train": commands.train,
     "evaluate": commands.evaluate,
+    "compare": reviewing.compare,
     "list": catalogue.list_catalogue,
     "ui": sharing.ui,
     "export": sharing.export,

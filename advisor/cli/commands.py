@@ -1,5 +1,6 @@
 """Thin layers over the API. The environment always runs in a worker, where its crash can be reported."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,11 +19,19 @@ lazy from advisor.envs import arguments
 lazy from advisor.envs.spec import EnvSpec, find
 lazy from advisor.evaluation.scoring import Score
 lazy from advisor.execution.workers import Workers
+lazy from advisor.files import replacing
 lazy from advisor.reporting.caveats import training_notes
-lazy from advisor.reporting.phrases import score_line
-lazy from advisor.reporting.terminal import progress_bar, show_fields, show_profile, show_recommendation, show_training
+lazy from advisor.reporting.phrases import baseline_fields, score_line
+lazy from advisor.reporting.terminal import (
+    progress_bar,
+    show_fields,
+    show_kpis,
+    show_profile,
+    show_recommendation,
+    show_training,
+)
 lazy from advisor.training.stability import DIVERGED
-lazy from advisor.tuning.folders import DESIGN_FILE, POLICY_FILE, results_folder
+lazy from advisor.tuning.folders import DESIGN_FILE, POLICY_FILE, RESULT_FILE, results_folder
 
 
 def recommend(
@@ -49,8 +58,12 @@ def recommend(
     ] = "final",
     target_return: Annotated[float | None, Option(help="Stop once a policy reaches this.")] = None,
     online_steps: Annotated[int | None, Option(help="Steps of learning that the online objective counts.")] = None,
-    baseline: Annotated[
-        str | None, Option(metavar="FILE.py:FUNCTION", help="Your present rule, to score on the same episodes.")
+    baseline: options.Baseline = None,
+    limits: options.Limits = None,
+    start_from: options.StartFrom = None,
+    test_env: Annotated[str | None, Option(help="Score once on this environment, which training never sees.")] = None,
+    test_kwargs: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="An argument of the environment for that test.")
     ] = None,
     knowledge: options.Knowledge = None,
     server: Annotated[str | None, Option(metavar="URL", help="Get the ranking from this `advisor serve`.")] = None,
@@ -63,8 +76,11 @@ def recommend(
     """Measure a task, rank designs for it, and tune the best."""
 
     request = request_from(locals(), track=not no_tune, **{"workers": 1} if no_tune else {})
-    if no_tune and (resume or objective != "final" or (target_return, online_steps, baseline) != (None, None, None)):
-        raise InputError("--no-tune trains nothing, so it takes no objective, target, baseline or --resume.")
+    of_training = target_return, online_steps, baseline, limits or None, start_from, request.test_spec
+    if no_tune and (resume or objective != "final" or any(each is not None for each in of_training)):
+        raise InputError(
+            "--no-tune trains nothing, so it takes no objective, target, baseline, limit, test or --resume."
+        )
     show = (lambda result: print_json(result.to_data())) if as_json else show_recommendation
     with opened_search(request, has_folder=True) as (pool, folder):
         assert folder
@@ -115,6 +131,8 @@ def train(
     ] = None,
     seed: Annotated[int | None, Option(help="Seed of all randomness. Default: 0.")] = None,
     workers: Annotated[int | None, Option(help="Cores that train the one policy together. Default: 1.")] = None,
+    limits: options.Limits = None,
+    start_from: options.StartFrom = None,
     out: options.Out = None,
     env_kwargs: options.EnvKwargs = None,
     reset_options: options.ResetOptions = None,
@@ -136,25 +154,26 @@ def train(
                     policy.recipe.save(folder / DESIGN_FILE)
         score = score_trained(pool, env_spec, task, policy) if policy and env_spec and task else Score([])
     notes, path = training_notes(task, trial, score), str(folder / POLICY_FILE) if policy else None
+    data = {
+        **_task_data(env_spec),
+        **trial.design.to_data(),
+        "env_steps": trial.steps,
+        "train_seconds": trial.train_seconds,
+        "diverged": trained.stability == DIVERGED,
+        "stability": trained.stability,
+        "stochastic": policy and policy.stochastic,
+        "mean_return": score.mean_return,
+        "ci95": score.ci95,
+        "episodes": score.episodes,
+        "curve": [point._asdict() for point in trial.curve],
+        "policy": path,
+        "notes": notes,
+    }
+    if policy:
+        with replacing(folder / RESULT_FILE) as file:
+            file.write(json.dumps(data, indent=1, allow_nan=False).encode())
     if as_json:
-        spent = {"env_steps": trial.steps, "train_seconds": trial.train_seconds}
-        ending = {
-            "diverged": trained.stability == DIVERGED,
-            "stability": trained.stability,
-            "stochastic": policy and policy.stochastic,
-        }
-        scores = {"mean_return": score.mean_return, "ci95": score.ci95, "curve": [p._asdict() for p in trial.curve]}
-        print_json(
-            {
-                **_task_data(env_spec),
-                **trial.design.to_data(),
-                **spent,
-                **ending,
-                **scores,
-                "policy": path,
-                "notes": notes,
-            }
-        )
+        print_json(data)
     else:
         show_training(task, trial, score, path, notes)
 
@@ -163,6 +182,7 @@ def evaluate(
     policy: Annotated[Path, Argument(help="A policy.npz.", show_default=False)],
     env: options.Env,
     episodes: Annotated[int, Option(help="How many to play.")] = 100,
+    baseline: options.Baseline = None,
     seed: options.Seed = 0,
     env_kwargs: options.EnvKwargs = None,
     reset_options: options.ResetOptions = None,
@@ -177,9 +197,12 @@ def evaluate(
         env_spec, score, notes = evaluate_request(workers, request)
     if as_json:
         scores = {"episodes": score.episodes, "mean_return": score.mean_return, "ci95": score.ci95}
-        print_json({**_task_data(env_spec), **scores, "notes": notes})
+        more = {"baseline": score.baseline and score.baseline.to_data(), "kpis": score.kpis}
+        print_json({**_task_data(env_spec), **scores, **more, "notes": notes})
     else:
-        show_fields([("Task", env_spec.label), ("Return", score_line(score))], notes)
+        fields = [("Task", env_spec.label), ("Return", score_line(score))]
+        show_fields(fields + (baseline_fields(score.baseline) if score.baseline else []), notes)
+        show_kpis(score.kpis)
 
 
 def _task_data(env_spec: EnvSpec | None) -> dict[str, Any]:

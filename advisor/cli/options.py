@@ -41,6 +41,16 @@ ParamRanges = Annotated[
     list[str] | None,
     Option(metavar="KEY=VALUE", help="Fix a parameter, or search KEY=LOW..HIGH.", rich_help_panel=_DESIGN),
 ]
+Baseline = Annotated[
+    str | None,
+    Option(metavar="FILE.py:NAME|POLICY", help="Your present rule or policy, to score on the same episodes."),
+]
+Limits = Annotated[
+    list[str] | None, Option("--limit", metavar="'KEY<=VALUE'", help="Bound the mean of an episode's sum of info[KEY].")
+]
+StartFrom = Annotated[
+    str | None, Option(metavar="FILE.py:NAME|POLICY|LOG", help="Imitate this first, then improve on it.")
+]
 WorkerCount = Annotated[int | None, Option(help="Worker processes. Default: one a core, up to 8, or a cluster's all.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
 Knowledge = Annotated[Path | None, Option(help="Add the records that `advisor benchmark` wrote here.")]
@@ -52,7 +62,7 @@ Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 def request_from(given: dict[str, Any], **more: Any) -> Request:
     """A command's parameters are named as the request's fields are."""
     fields = {name: value for name, value in given.items() if name in Request.__dataclass_fields__}
-    fields |= {name: env_arguments(given.get(name)) for name in ("env_kwargs", "reset_options")}
+    fields |= {name: env_arguments(given.get(name)) for name in ("env_kwargs", "reset_options", "test_kwargs")}
     fields["params"] = _parameters(given.get("param"))
     return Request(**fields | more)
 

@@ -13,6 +13,7 @@ from advisor.checks import whole_number
 from advisor.designs.design import Design
 from advisor.envs import arguments
 from advisor.envs.arguments import Arguments
+from advisor.envs.info import parse_limits
 from advisor.errors import InputError, unknown
 from advisor.files import DAMAGE, check_format, parse_yaml, read_at_most, replacing
 from advisor.parameters import Parameter
@@ -23,9 +24,15 @@ _HEADING = b"# A design from rl-advisor. Its last key is `format`."  # so that a
 _MOST_BYTES = 2**24
 # Each with its least value.
 _WHOLE_NUMBERS = {"max_episode_steps": 1, "episode_limit": 1, "seed": 0, "steps": 1, "planned_steps": 1}
-_EXAMPLES = {"env": "CartPole-v1", "env_name": "shop.py:Shop", "transitions": "log.csv", "measured_on": "'09af'"}
+_EXAMPLES = {
+    "env": "CartPole-v1",
+    "env_name": "shop.py:Shop",
+    "transitions": "log.csv",
+    "measured_on": "'09af'",
+    "start_from": "rules.py:order_up_to",
+}
 _ARGUMENTS = ("env_kwargs", "reset_options")
-_ONLY_IF_SET = ("env_name", "reset_options", "episode_cuts", "workers", "transitions")
+_ONLY_IF_SET = ("env_name", "reset_options", "episode_cuts", "workers", "transitions", "limits", "start_from")
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,8 @@ class Recipe:
     scales: Scales | None = None
     stochastic: bool | None = None  # whether the policy acts as in training; None to find out which does better
     transitions: str | None = None  # the log that it learned from, in place of the environment
+    limits: list[str] = field(default_factory=list)  # that it learned under
+    start_from: str | None = None  # what it first imitated
 
     def workers_at(self, step: int) -> int:
         return next((count for start, count in reversed(self.workers) if start <= step), 1)
@@ -130,6 +139,7 @@ def recipe_from_data(data: Any) -> Recipe:
         data["episode_limit"] = data.get("max_episode_steps")
     data["episode_cuts"] = sorted(set(Parameter("episode_cuts", [1000], "", 1).checked(data.get("episode_cuts", []))))
     data["workers"] = worker_changes(data.get("workers", 1))
+    data["limits"] = list(map(str, parse_limits("limits", data.get("limits", []))))
     if "stochastic" in data:
         Parameter("stochastic", False, "").checked(data["stochastic"])
     if "scales" in data:

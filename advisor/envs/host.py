@@ -77,6 +77,7 @@ class Host:
         self.mask_source = find_mask(layers(env), first, self.actions) if len(self.sim.mask) else None
         self.swap(env)
         self._callbacks = (self._reset, self._stepper(), self._complain)  # held, since kernels know only their ids
+        self._step = self._callbacks[1]
         self.sim.state[_RESET:_ACTION] = [id(callback) for callback in self._callbacks]
 
     def restart(self, seed: int, sources: Sources | None = None) -> Sim:
@@ -104,15 +105,25 @@ class Host:
         """Of the last step."""
         return float(self.sim.state[_REWARD])
 
+    @property
+    def has_ended(self) -> bool:
+        """With the step that is being taken."""
+        return bool(self.sim.state[_STATUS] != RUNNING or self.sim.clock[STEP] >= self.sim.clock[LIMIT])
+
+    def penalise(self, amount: float) -> None:
+        """Lower the reward that the last step gives the learner."""
+        self.sim.state[_REWARD] -= amount
+
     @contextmanager
     def stepping_through(self, wrapper: Callable[[Callable[[], None]], None]) -> Iterator[None]:
         """Meanwhile a step calls `wrapper` with the function that takes it."""
-        wrapped = partial(wrapper, self._callbacks[1])
-        self.sim.state[_STEP] = id(wrapped)
+        inner = self._step
+        self._step = partial(wrapper, inner)
+        self.sim.state[_STEP] = id(self._step)
         try:
             yield
         finally:
-            self.sim.state[_STEP] = id(self._callbacks[1])
+            self._step, self.sim.state[_STEP] = inner, id(inner)
 
     def swap(self, env: Any) -> None:
         """Go on with a copy of the environment."""

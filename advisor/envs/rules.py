@@ -9,10 +9,29 @@ from advisor.envs.actions import action_levels, action_reader, impossible_action
 from advisor.envs.blame import users_code
 from advisor.envs.observations import MalformedError, conformed, observation_writer
 from advisor.envs.spaces import Space
-from advisor.errors import InputError
+from advisor.envs.spec import module_of
+from advisor.errors import InputError, unknown
 from advisor.kernels import Doubles, DoubleTable
 
 _MOST_REMEMBERED = 10_000
+
+
+def load_rule(given: Any, name: str) -> tuple[Callable[[Any], Any], Callable[[], Any]]:
+    """What it calls to act, and what to begin an episode. A rule with state is an object, or a class, with `reset`."""
+    with users_code("while it was being imported", f"The {name}"):
+        module, attribute = (module_of(given), given.rpartition(":")[2]) if isinstance(given, str) else (None, "")
+        rule = getattr(module, attribute, None) if module else given
+        rule = rule() if isinstance(rule, type) else rule
+    if module and rule is None:
+        raise unknown(name, attribute, [key for key, value in vars(module).items() if is_rule(value)])
+    act = rule if callable(rule) else getattr(rule, "act", None)
+    if not callable(act):
+        raise InputError(f"The {name} must be a function, or an object with `__call__` or `act`, not {rule!r:.80}.")
+    return act, users_code("when it was reset", f"The {name}")(getattr(rule, "reset", lambda: None))
+
+
+def is_rule(given: Any) -> bool:
+    return callable(given) or callable(getattr(given, "act", None))
 
 
 def probability_count(actions: Space) -> int:

@@ -20,6 +20,7 @@ from gymnasium.envs.registration import EnvSpec as Registration
 from advisor.envs.arguments import Arguments, in_words
 from advisor.envs.blame import users_code
 from advisor.envs.class_constants import ClassConstants, set_class_constants
+from advisor.envs.info import Limit
 from advisor.envs.randomness import seed_globals
 from advisor.errors import BrokenEnvironmentError, InputError, unknown
 from advisor.watchdog import DEFAULT_TIMEOUT
@@ -42,6 +43,8 @@ class EnvSpec:
     step_timeout: float = DEFAULT_TIMEOUT
     reset_options: dict[str, Any] = field(default_factory=dict)
     baseline: Any = None  # the user's present rule, which travels with the environment
+    start: Any = None  # the rule, policy or log that training starts from
+    limits: tuple[Limit, ...] = ()
     named_by_file: bool = False  # and not by the user, so it may be anything at all
     default_limit: int | None = None  # from an earlier run, for an environment that declares no limit
     insists_on_limit: bool = False  # whether it is an error if episodes cannot last for max_episode_steps
@@ -73,20 +76,6 @@ class EnvSpec:
     @property
     def label(self) -> str:
         return f"{self.name} ({in_words(self.options)})" if self.options else self.name
-
-    def baseline_rule(self) -> Any:
-        if callable(self.baseline):
-            return self.baseline
-        with users_code("while it was being imported", "The baseline"):
-            module, attribute = _module_of(self.baseline), self.baseline.rpartition(":")[2]
-        if not callable(rule := getattr(module, attribute, None)):
-            raise unknown("baseline", attribute, [key for key, value in vars(module).items() if callable(value)])
-        return rule
-
-    def with_baseline(self, rule: Any) -> EnvSpec:
-        if not (rule is None or callable(rule) or (isinstance(rule, str) and all(rule.rpartition(":")))):
-            raise InputError(f"The baseline must be a function, or name one as file.py:function, not {rule!r:.80}.")
-        return replace(self, baseline=rule)
 
     def make(self) -> tuple[Any, int | None]:
         """The environment, and the limit on its episodes where one is given or registered."""
@@ -208,12 +197,12 @@ def _registered(name: str, others: tuple[str, ...] = ()) -> Registration:
     raise unknown("environment", name, [*gym.registry, *others])
 
 
-def _module_of(name: str) -> ModuleType:
+def module_of(name: str) -> ModuleType:
     return _import_file(file) if (file := file_named(name)) else _import(name.rpartition(":")[0])
 
 
 def load_target(name: str) -> Any:
-    module, attribute = _module_of(name), name.rpartition(":")[2]
+    module, attribute = module_of(name), name.rpartition(":")[2]
     found = getattr(module, attribute, None)
     if callable(found) or _is_instance(found):
         return found

@@ -1,20 +1,18 @@
 """The user's present rule, scored on the same episodes as a policy."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from advisor import watchdog
-from advisor.envs.rules import probability_count, rule_caller
-from advisor.envs.simulator import RUNNING, reset_once, step_once
-from advisor.evaluation.scoring import Score, score
-from advisor.evaluation.seeds import episode_seeds
+from advisor.envs.simulator import RUNNING
+from advisor.errors import unknown
+from advisor.evaluation.playing import Player, score_of
+from advisor.evaluation.scoring import Score
 from advisor.policies.policy import Policy
 from advisor.tasks.handle import EnvHandle
 from advisor.tasks.task import Task
 from metafeatures import Allowance
+
+_MOST_EPISODES = 100
 
 
 @dataclass(frozen=True)
@@ -45,48 +43,40 @@ class Comparison:
         }
 
 
-def try_rule(handle: EnvHandle, task: Task, allowance: Allowance) -> int:
-    """So that a faulty rule is reported before the work. Return the steps taken."""
-    return _player(handle, task, 1.0)(0, 0, allowance).steps
+def try_rules(handle: EnvHandle, task: Task, allowance: Allowance) -> int:
+    """So that a faulty rule, or a limit on nothing, is reported before the work. Return the steps taken."""
+    env_spec, player, episodes = handle.env_spec, Player(handle, task, 0), []
+    if env_spec.baseline is not None:
+        agent = player.agent_for(env_spec.baseline, "baseline")
+        episodes.append(player.play(agent, 0, allowance.share(0.5), keeps_inputs=False))
+    missing, seen = {limit.key for limit in env_spec.limits}, set[str]()
+    while missing - seen and len(episodes) < _MOST_EPISODES and not (allowance.exhausted and episodes):
+        episodes.append(player.play(player.at_random, len(episodes), allowance, keeps_inputs=False))
+        seen |= {key for info in episodes[-1].infos for key in info}
+    if missing - seen and any(episode.status != RUNNING for episode in episodes):
+        raise unknown("number in info", min(missing - seen), sorted(seen))
+    return player.steps
 
 
 def compare(
     handle: EnvHandle, task: Task, policy: Policy, seed: int, episodes: range, allowance: Allowance, *, gamma: float
 ) -> Comparison:
-    ours, theirs, spent, starting = [], [], 0, allowance.share(0.8)
-    play_rule = _player(handle, task, gamma)
-    for episode in episodes:
+    player, starting = Player(handle, task, seed), allowance.share(0.8)
+    agents = player.agent_for(policy), player.agent_for(handle.env_spec.baseline, "baseline")
+    ours, theirs = [], []
+    for number in episodes:
         if starting.exhausted:
             break
-        one = score(handle, task, policy, seed, range(episode, episode + 1), allowance, gamma=gamma)
-        other = play_rule(seed, episode, allowance)
-        starting.steps_left, spent = starting.steps_left - one.steps - other.steps, spent + one.steps + other.steps
-        if one.episodes and other.episodes:
-            ours.append(one)
-            theirs.append(other)
-    return Comparison(replace(sum(ours, Score([])), steps=spent), sum(theirs, Score([])))
+        pair = [player.play(agent, number, allowance, keeps_inputs=False) for agent in agents]
+        starting.steps_left -= sum(map(len, pair))
+        if all(episode.status != RUNNING for episode in pair):
+            capped = int(len(pair[0]) == task.limit and not pair[0].terminated)
+            ours.append(replace(score_of(pair[:1], gamma), capped=capped))
+            theirs.append(score_of(pair[1:], gamma))
+    return Comparison(replace(_joined(ours), steps=player.steps), _joined(theirs))
 
 
-def _player(handle: EnvHandle, task: Task, gamma: float) -> Callable[[int, int, Allowance], Score]:
-    (sim, seed_env), spaces = handle.evaluation(task, real=True), (task.interface.observations, task.interface.actions)
-    probabilities, step = np.zeros(probability_count(spaces[1])), step_once.compile()
-    rule = handle.env_spec.baseline_rule()
-    consult = rule_caller(rule, "baseline", spaces, sim.observation, sim.action, probabilities)
-
-    def play_episode(seed: int, episode: int, allowance: Allowance) -> Score:
-        of_env, of_rule = episode_seeds(seed, episode)
-        seed_env(of_env)
-        reset_once.compile()(sim)
-        rng, total, discounted, steps, status = np.random.default_rng(of_rule), 0.0, 0.0, 0, RUNNING
-        while status == RUNNING:
-            if allowance.exhausted:
-                return Score([], steps=steps)
-            if consult():
-                sim.action[0] = rng.choice(len(probabilities), p=probabilities / probabilities.sum())
-            reward, status = step(sim)
-            total, discounted, steps = total + reward, discounted + gamma**steps * reward, steps + 1
-            allowance.spend(1)
-            watchdog.beat()
-        return Score([total], steps=steps, discounted=[discounted])
-
-    return play_episode
+def _joined(scores: list[Score]) -> Score:
+    """In halves, since adding one at a time copies all that came before."""
+    half = len(scores) // 2
+    return _joined(scores[:half]) + _joined(scores[half:]) if half else sum(scores, Score([]))

@@ -1,8 +1,10 @@
 """A policy's return on fresh episodes."""
 
 import math
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 lazy from scipy.special import stdtrit
@@ -11,6 +13,7 @@ from advisor.envs.chunks import in_chunks
 from advisor.envs.simulator import RUNNING, STATUS
 from advisor.errors import InputError
 from advisor.evaluation.episodes import CAPPED, FINISHED, NOTED, play_steps
+from advisor.evaluation.kpis import Totals, keys_in, summing_into
 from advisor.evaluation.seeds import episode_seeds
 from advisor.kernels import Doubles, DoubleTable
 from advisor.policies.acting import Actor
@@ -30,6 +33,7 @@ class Score:
     steps: int = 0
     discounted: list[float] = field(default_factory=list)
     trail: list[list[float]] = field(default_factory=list)  # with two inputs: those, and the return still to come
+    totals: list[dict[str, list[float]]] = field(default_factory=list)  # of the numbers in each episode's info
 
     def __repr__(self) -> str:
         return f"Score(mean_return={self.mean_return}, ci95={self.ci95}, episodes={self.episodes})"
@@ -41,11 +45,21 @@ class Score:
             self.steps + more.steps,
             self.discounted + more.discounted,
             self.trail or more.trail,
+            self.totals + more.totals,
         )
 
     def __sub__(self, other: Score) -> Score:
         """Episode by episode, over those that both played."""
         return Score([ours - theirs for ours, theirs in zip(self.returns, other.returns, strict=False)])
+
+    def sums_of(self, key: str) -> Score:
+        """Each episode's sum of a number in `info`, in place of its return."""
+        return Score([totals[key][0] if key in totals else 0.0 for totals in self.totals])
+
+    def kpi(self, key: str) -> dict[str, Any] | None:
+        lasts, sums = [totals[key][1] for totals in self.totals if key in totals], self.sums_of(key)
+        last = float(np.mean(lasts)) if lasts else None
+        return {"mean": sums.mean_return, "ci95": sums.ci95, "last": last} if self.totals else None
 
     @property
     def episodes(self) -> int:
@@ -54,6 +68,11 @@ class Score:
     @property
     def mean_return(self) -> float | None:
         return float(np.mean(self.returns)) if self.returns else None
+
+    @property
+    def mean(self) -> float:
+        """Where there is sure to be an episode."""
+        return float(np.mean(self.returns))
 
     @property
     def worst_returns(self) -> float | None:
@@ -76,6 +95,12 @@ class Score:
         return mean - margin, mean + margin
 
 
+def kpi_table(policy: Score, baseline: Score | None, random: Score | None) -> dict[str, dict[str, Any]]:
+    players = {"policy": policy, "baseline": baseline, "random": random}
+    keys = keys_in(totals for each in players.values() if each for totals in each.totals)
+    return {key: {name: each and each.kpi(key) for name, each in players.items()} for key in keys}
+
+
 def score(
     handle: EnvHandle,
     task: Task,
@@ -87,6 +112,7 @@ def score(
     real: bool = True,
     gamma: float = 1.0,
     starting: float = 0.7,
+    with_info: bool = False,
 ) -> Score:
     """Each episode is seeded by `seed` and its own number, so all policies meet the same ones.
 
@@ -106,13 +132,16 @@ def score(
 
     sums, counts = np.zeros((len(episodes), 3)), np.zeros(3, np.int64)
     trail = np.zeros((_NOTED_STEPS if real and len(sim.observation) == 2 else 0, 4))
-    steps = in_chunks(sim.clock, advance, allowance.share(starting))
-    is_under_way = sim.clock[STATUS] == RUNNING or not counts[FINISHED]
-    sums = sums[: counts[FINISHED] + is_under_way]
-    steps += in_chunks(sim.clock, advance, allowance)
+    totals, host = list[Totals](), handle.evaluation_host
+    reads_info = sim is host.sim and (with_info or handle.env_spec.limits)
+    with host.stepping_through(summing_into(totals, host)) if reads_info else nullcontext():
+        steps = in_chunks(sim.clock, advance, allowance.share(starting))
+        is_under_way = sim.clock[STATUS] == RUNNING or not counts[FINISHED]
+        sums = sums[: counts[FINISHED] + is_under_way]
+        steps += in_chunks(sim.clock, advance, allowance)
     returns, discounted, _ = sums[: counts[FINISHED]].T
     to_come = _returns_to_come(trail[: counts[NOTED]], returns)
-    return Score(returns.tolist(), int(counts[CAPPED]), steps, discounted.tolist(), to_come)
+    return Score(returns.tolist(), int(counts[CAPPED]), steps, discounted.tolist(), to_come, totals[: len(returns)])
 
 
 def _returns_to_come(trail: DoubleTable, returns: Doubles) -> list[list[float]]:

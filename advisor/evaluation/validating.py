@@ -40,21 +40,21 @@ def better_form(
     )
     if only_sampled:
         played = play(policy.in_form(stochastic=True), episodes=range(episodes))
-        return policy.in_form(stochastic=True), goal.measured(played), played.steps
+        return policy.in_form(stochastic=True), goal.judged(played), played.steps
     played = play(policy, episodes=range(half), starting=0.35)
     if played.mean_return is None or allowance.steps_left < played.steps / played.episodes or episodes == 1:
-        return policy, goal.measured(played), played.steps
+        return policy, goal.judged(played), played.steps
     if not (any(policy.randomness) and online > played.mean_return + played.standard_error):
         played += play(policy, episodes=range(played.episodes, episodes), starting=0.55)
-        return policy, goal.measured(played), played.steps
+        return policy, goal.judged(played), played.steps
     other = policy.in_form(stochastic=True)
     sampled = play(other, episodes=range(episodes - half))
-    gain, steps = goal.measured(sampled) - goal.measured(played), played.steps + sampled.steps
+    gain, steps = goal.judged(sampled) - goal.judged(played), played.steps + sampled.steps
     if (gain.mean_return or 0) > (
         0 if is_no_better_than_random(task, goal.measured(played)) else 2 * gain.standard_error
     ):
-        return other, goal.measured(sampled), steps
-    return policy, goal.measured(played), steps
+        return other, goal.judged(sampled), steps
+    return policy, goal.judged(played), steps
 
 
 def is_no_better_than_random(task: Task, played: Score) -> bool:

@@ -40,7 +40,9 @@ class Shipment:
         if env_spec.is_instance and any(map(is_rebuilt_by_pickle, layers(env_spec.target))):
             raise CannotShipError("a copy would lose any change made to it")
         env_spec = replace(env_spec, class_constants=class_constants())
-        found = own_files(env_spec.target) | own_files(env_spec.baseline) if with_files else {}
+        found = (
+            own_files(env_spec.target) | own_files(env_spec.baseline) | own_files(env_spec.start) if with_files else {}
+        )
         try:
             _Pickler(pickled := io.BytesIO()).dump(_renamed(env_spec, Path("/")) if with_files else env_spec)
         except Exception as error:
@@ -74,4 +76,6 @@ def _renamed(env_spec: EnvSpec, folder: Path) -> EnvSpec:
         file = file_named(target)
         return f"{_under(folder, file)}:{target.rpartition(':')[2]}" if file else target
 
-    return replace(env_spec, target=moved(env_spec.target), baseline=moved(env_spec.baseline))
+    return replace(
+        env_spec, target=moved(env_spec.target), baseline=moved(env_spec.baseline), start=moved(env_spec.start)
+    )

@@ -38,8 +38,18 @@ _WITHOUT_COUNTERPART = {
 _ACTIVATIONS = {"relu": "ReLU", "tanh": "Tanh"}
 
 
+def has_counterpart(recipe: Recipe) -> bool:
+    try:
+        require_counterpart(recipe)
+    except InputError:
+        return False
+    return True
+
+
 def require_counterpart(recipe: Recipe) -> None:
     design, params = recipe.design, recipe.design.params
+    if recipe.limits or recipe.start_from:
+        raise _no_counterpart("limits or start_from", "Delete that from the design to export the rest.")
     if design.learner not in ALGORITHMS or design.approximator != "mlp":
         options = "--learner ppo --learner dqn --learner sac --approximator mlp"
         raise _no_counterpart(design.pair, f"To tune among those that it has, run `advisor recommend` with {options}.")

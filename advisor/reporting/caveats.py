@@ -2,6 +2,7 @@
 
 from advisor.evaluation.scoring import Score
 from advisor.learners import LEARNERS
+from advisor.reporting.phrases import FEW_EPISODES
 from advisor.tasks.task import Task
 from advisor.training.stability import IMPROVING
 from advisor.training.trial import Trial
@@ -10,7 +11,6 @@ lazy from advisor.tuning.advice import Ranking
 lazy from advisor.tuning.events import Select
 lazy from advisor.tuning.state import State, TrialState
 
-_FEW_EPISODES = 10
 _RUNS_TO_TUNE = 20
 _SAMPLES = "The policy samples its actions, since that does better here than its greedy form."
 
@@ -62,7 +62,7 @@ def _weakness(state: State, result: Result, winner: TrialState) -> str | None:
     advice = result.ranking.line_for(winner.design) or result.ranking[0]
     needed = max(advice.steps_to_learn, 30 * task.horizon)
     is_short = steps < needed / 4 and state.steps < needed and state.used > 0.75 * state.total
-    if result.score.episodes < _FEW_EPISODES or (is_short and not state.goal.online_steps):
+    if result.score.episodes < FEW_EPISODES or (is_short and not state.goal.online_steps):
         run = state.cost(needed, advice.seconds_per_step)
         return (
             f"This rests on little: {steps:,} training steps and {result.score.episodes} scored episodes, at "
@@ -72,6 +72,15 @@ def _weakness(state: State, result: Result, winner: TrialState) -> str | None:
     if result.stability == IMPROVING and not state.stage.stopped_early and not state.goal.online_steps:
         return "The return was still rising, so a larger budget should do better."
     return None
+
+
+def limit_warnings(result: Result) -> list[str]:
+    return [
+        f"No policy kept the limit {limit}: this one's mean is {result.score.sums_of(limit.key).mean:.4g}. "
+        "Try a larger budget, or check that the limit can be kept."
+        for limit in result.goal.limits
+        if result.score.episodes and limit.excess(result.score.sums_of(limit.key).mean) > 0
+    ]
 
 
 def random_play_warning(task: Task, objective: Score) -> str | None:

@@ -1,10 +1,17 @@
 """A result in words, for the terminal, the report and MLflow."""
 
+from typing import Any
+
+from advisor.diagnosis.evidence import Finding
+from advisor.envs.info import Limit
+from advisor.evaluation.baselines import Comparison
 from advisor.evaluation.goals import DISCOUNTED, ONLINE
 from advisor.evaluation.scoring import Score
 from advisor.reporting.result import Result
 from metafeatures import Profile
 lazy from advisor.tuning.advice import Advice
+
+FEW_EPISODES = 10
 
 type Fields = list[tuple[str, str]]  # an empty label goes on with the one before
 
@@ -23,7 +30,40 @@ def score_line(score: Score, unit: str = "episode") -> str:
     if score.mean_return is None:
         return "not scored: no episode ended in the time allowed"
     interval = f" (95% interval {number(score.ci95[0])} to {number(score.ci95[1])})" if score.ci95 else ""
-    return f"{number(score.mean_return)}{interval} over {counted(score.episodes, f'fresh {unit}')}"
+    doubt = ", too few to rely on" if score.episodes < FEW_EPISODES else ""
+    return f"{number(score.mean_return)}{interval} over {counted(score.episodes, f'fresh {unit}')}{doubt}"
+
+
+def finding_fields(findings: list[Finding]) -> Fields:
+    return [
+        field
+        for each in findings
+        for field in (("Finding", f"{each.kind} ({each.subject})"), ("", each.evidence), ("", each.suggestion))
+    ]
+
+
+def kpi_rows(kpis: dict[str, dict[str, Any]]) -> list[list[str]]:
+    """The first is the heading."""
+    players = [name for name in ("policy", "baseline", "random") if any(row[name] for row in kpis.values())]
+
+    def cell(kpi: dict[str, Any]) -> str:
+        low, high = kpi["ci95"] or (0, 0)
+        return number(kpi["mean"]) + (f" ± {(high - low) / 2:.2g}" if number(high) != number(low) else "")
+
+    rows = [
+        [key, *(cell(row[name]) for name in players), number(row["policy"] and row["policy"]["last"])]
+        for key, row in kpis.items()
+    ]
+    return [["info, summed over an episode", *players, "policy's last value"], *rows]
+
+
+def baseline_fields(compared: Comparison, measure: str = "") -> Fields:
+    verdicts = {"policy": "the policy wins", "baseline": "your baseline wins", None: "neither is clearly better"}
+    return [
+        ("Baseline", score_line(compared.rule) + measure),
+        ("Difference", f"{score_line(compared.difference, 'paired episode')}: {verdicts[compared.winner]}"),
+        ("Worst 5%", f"policy {number(compared.ours.worst_returns)}, baseline {number(compared.rule.worst_returns)}"),
+    ]
 
 
 def task_line(profile: Profile) -> str:
@@ -90,14 +130,17 @@ def _further_scores(result: Result) -> Fields:
             ("", f"this design validated at {number(min(seeds))} to {number(max(seeds))} on {len(seeds)} seeds")
         )
     if (compared := result.baseline) and compared.rule.episodes:
-        verdicts = {"policy": "the policy wins", "baseline": "your baseline wins", None: "neither is clearly better"}
-        measure = ", discounted" if goal.objective == DISCOUNTED else ""
+        fields += baseline_fields(compared, ", discounted" if goal.objective == DISCOUNTED else "")
+    for limit in goal.limits if result.score.episodes else ():
+        fields.append(("Limit", f"{limit} {_limit_line(limit, result.score)}"))
+    if result.test:
+        fields += [("Test", score_line(result.test)), ("", f"on {result.test_label}, which the search never saw")]
         fields += [
-            ("Baseline", score_line(compared.rule) + measure),
-            ("Difference", f"{score_line(compared.difference, 'paired episode')}: {verdicts[compared.winner]}"),
-            (
-                "Worst 5%",
-                f"policy {number(compared.ours.worst_returns)}, baseline {number(compared.rule.worst_returns)}",
-            ),
+            ("", f"there {limit} {_limit_line(limit, result.test)}") for limit in goal.limits if result.test.episodes
         ]
     return fields
+
+
+def _limit_line(limit: Limit, score: Score) -> str:
+    sums = score.sums_of(limit.key)
+    return f"{'holds' if limit.excess(sums.mean) <= 0 else 'is broken'}: {score_line(sums)}"

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from advisor.evaluation.goals import DISCOUNTED
 from advisor.parameters import ROLES
+from advisor.reporting.behaviour_plots import draw_actions, draw_episodes
 from advisor.reporting.drawing import COLOURS, STABILITY_COLOURS, as_svg, log_axis, plain_label, styled
 from advisor.reporting.phrases import counted
 from advisor.reporting.policy_map import draw_policy
@@ -29,6 +30,9 @@ def draw_all(result: Result) -> dict[str, bytes]:
     }
     with styled():
         drawn = {name: draw(result) for name, draw in drawers.items()}
+        if result.policy and (behaviour := result.review.behaviour):
+            actions = result.policy.interface.actions
+            drawn |= {"episodes": draw_episodes(behaviour, actions), "actions": draw_actions(behaviour, actions)}
         return {name: as_svg(each) for name, each in drawn.items() if each}
 
 

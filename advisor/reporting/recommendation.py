@@ -1,6 +1,7 @@
 """The result of a run as its user gets it: with its plots, its tables and its files."""
 
 import json
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -83,11 +84,15 @@ class Recommendation(Result):
         metrics["objective"] = self.objective.mean_return
         if compared := data["baseline"]:
             metrics |= {"baseline_return": compared["mean_return"], "baseline_difference": compared["difference"]}
+        metrics["test_return"] = self.test and self.test.mean_return
+        for key, players in self.kpis.items():
+            name = re.sub(r"[^A-Za-z0-9_ -]+", "_", key)[:200]  # what MLflow allows
+            metrics |= {f"kpi/{name}/{player}": kpi["mean"] for player, kpi in players.items() if kpi}
         params = {"learner": design.learner, "approximator": design.approximator, **design.params} if design else {}
 
         def write_artifacts(folder: Path) -> None:
             self.write_files(folder)
-            for name in ("profile", "ranking"):
+            for name in ("profile", "ranking", "findings", "kpis"):
                 (folder / f"{name}.json").write_text(json.dumps(data[name], indent=2))
             (folder / "plots").mkdir()
             for key, plot in self.plots.items():

@@ -9,8 +9,17 @@ from typing import Any
 lazy from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from advisor.approximators import APPROXIMATORS
+from advisor.exporting.sb3 import has_counterpart
 from advisor.learners import LEARNERS
-from advisor.reporting.phrases import number, prediction_line, task_line, verdict_fields
+from advisor.reporting.phrases import (
+    finding_fields,
+    kpi_rows,
+    number,
+    prediction_line,
+    score_line,
+    task_line,
+    verdict_fields,
+)
 from advisor.reporting.result import Result
 
 _IN_SUMMARY = 5
@@ -22,7 +31,9 @@ def render(result: Result, plots: dict[str, bytes], *, whole_page: bool = True) 
         whole_page=whole_page,
         task=task_line(result.profile),
         fields=verdict_fields(result),
+        kpis=kpi_rows(result.kpis),
         plots=plots,
+        exports_to_sb3=result.recipe and has_counterpart(result.recipe),
         learners=LEARNERS,
         approximators=APPROXIMATORS,
     )
@@ -34,6 +45,7 @@ def summary_in_markdown(result: Result) -> str:
     fields = [
         *(("Warning", text) for text in result.warnings),
         *verdict_fields(result),
+        *finding_fields(result.findings[:_IN_SUMMARY]),
         ("Task", f"{result.task}: {task_line(result.profile)}"),
         *(("" if place else "Ranking", line) for place, line in enumerate(ranked[:_IN_SUMMARY])),
         *(("Note", note) for note in result.notes[len(result.warnings) :][:_IN_SUMMARY]),
@@ -51,5 +63,5 @@ def _template() -> Any:
 
     loader = FileSystemLoader(Path(__file__).parent)
     pages = Environment(loader=loader, autoescape=True, trim_blocks=True, undefined=StrictUndefined)
-    pages.filters |= {"number": number, "base64": lambda data: b64encode(data).decode()}
+    pages.filters |= {"number": number, "score_line": score_line, "base64": lambda data: b64encode(data).decode()}
     return pages.get_template("report.html.jinja")

@@ -7,9 +7,11 @@ from typing import Any
 
 from advisor.designs.design import Design
 from advisor.designs.recipe import Recipe
+from advisor.diagnosis.evidence import Finding
+from advisor.diagnosis.review import Review
 from advisor.evaluation.baselines import Comparison
 from advisor.evaluation.goals import Goal
-from advisor.evaluation.scoring import Score
+from advisor.evaluation.scoring import Score, kpi_table
 from advisor.policies.policy import Policy
 from advisor.tuning.folders import DESIGN_FILE, POLICY_FILE, REPORT_FILE
 from metafeatures import Profile
@@ -27,6 +29,9 @@ class Result:
     goal: Goal = field(default_factory=Goal)
     objective: Score = field(default_factory=lambda: Score([]))  # what was made large, on new episodes or seeds
     baseline: Comparison | None = None
+    review: Review = field(default_factory=Review)
+    test: Score | None = None  # on scenarios that neither training nor selection saw
+    test_label: str = ""
     stability: str | None = None
     over_seeds: list[float] = field(default_factory=list)  # the best validation of each trial of the winning design
     best_validation: float | None = None
@@ -67,12 +72,35 @@ class Result:
     def ci95(self) -> tuple[float, float] | None:
         return self.score.ci95
 
+    @property
+    def findings(self) -> list[Finding]:
+        return self.review.findings
+
+    @property
+    def kpis(self) -> dict[str, dict[str, Any]]:
+        return kpi_table(self.score, self.baseline and self.baseline.rule, self.review.random)
+
+    @property
+    def limits(self) -> list[dict[str, Any]]:
+        rows = []
+        for limit in self.goal.limits:
+            sums = self.score.sums_of(limit.key)
+            holds = limit.excess(sums.mean) <= 0 if sums.episodes else None
+            rows.append(
+                {"key": limit.key, "bound": limit.bound, "mean": sums.mean_return, "ci95": sums.ci95, "holds": holds}
+            )
+        return rows
+
+    def _test_data(self) -> dict[str, Any] | None:
+        test = self.test
+        return test and {"mean_return": test.mean_return, "ci95": test.ci95, "kpis": kpi_table(test, None, None)}
+
     def warn(self, text: str) -> None:
         self.notes.insert(len(self.warnings), text)
         self.warnings.append(text)
 
     def to_data(self) -> dict[str, Any]:
-        scores = {"mean_return": self.mean_return, "ci95": self.ci95}
+        scores = {"mean_return": self.mean_return, "ci95": self.ci95, "episodes": self.score.episodes}
         stochastic = self.policy and self.policy.stochastic
         details = {"stochastic": stochastic, "stability": self.stability, "over_seeds": self.over_seeds}
         objective = {"name": self.goal.objective, "gamma": self.goal.gamma, "steps": self.goal.online_steps}
@@ -84,6 +112,10 @@ class Result:
             "best": self.design.to_data() | scores | details if self.design and self.policy else None,
             "objective": objective | {"value": self.objective.mean_return, "ci95": self.objective.ci95},
             "baseline": self.baseline and self.baseline.to_data(),
+            "findings": [finding._asdict() for finding in self.findings],
+            "kpis": self.kpis,
+            "limits": self.limits,
+            "test": self._test_data(),
             "explanation": self.explanation,
             "trials": len(self.records),
             "env_steps": self.env_steps,

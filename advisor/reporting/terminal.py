@@ -10,13 +10,21 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 lazy from advisor.evaluation.scoring import Score
-lazy from advisor.reporting.phrases import number, prediction_line, score_line, task_line, verdict_fields
+lazy from advisor.reporting.phrases import (
+    finding_fields,
+    kpi_rows,
+    number,
+    prediction_line,
+    score_line,
+    task_line,
+    verdict_fields,
+)
 lazy from advisor.reporting.result import Result
 lazy from advisor.tasks.task import Task
 lazy from advisor.training.trial import Trial
 lazy from metafeatures import Profile
 
-_SHOWN = 4
+_SHOWN, _SHOWN_KPIS = 4, 20
 
 
 def console(stderr: bool = False) -> Console:
@@ -45,7 +53,7 @@ def show_fields(fields: list[tuple[str, Any]], notes: list[str]) -> None:
     """Lines are left for the terminal to wrap, so that a path or a command can be copied whole."""
     screen = console()
     for label, text in [*fields, *(("Note", note) for note in notes)]:
-        screen.print(f"{label:12}", style="bold yellow" if label in ("Note", "Warning") else "bold", end="")
+        screen.print(f"{label:12}", style="bold yellow" if label in ("Note", "Warning", "Finding") else "bold", end="")
         screen.print(str(text), soft_wrap=True)
 
 
@@ -56,6 +64,14 @@ def show_table(columns: list[str], rows: list[list[str]]) -> None:
     for row in rows:
         table.add_row(*row)
     console().print(table)
+
+
+def show_kpis(kpis: dict[str, dict[str, Any]]) -> None:
+    if kpis:
+        heading, *rows = kpi_rows(kpis)
+        show_table(heading, rows[:_SHOWN_KPIS])
+        if len(rows) > _SHOWN_KPIS:
+            console().print(f"and {len(rows) - _SHOWN_KPIS} more, which --json gives")
 
 
 def show_profile(env: str, profile: Profile, notes: list[str]) -> None:
@@ -90,8 +106,9 @@ def show_recommendation(result: Result) -> None:
         pair = advice.design.pair.ljust(max(len(each.design.pair) for each in shown))
         fields.append(("" if place else "Ranking", f"{place + 1}. {pair}   {prediction_line(advice)}"))
     data = result.to_data()
-    fields += verdict_fields(result)
-    fields += [(name.capitalize(), data[name]) for name in ("policy", "design", "report") if data[name]]
+    show_fields(fields + finding_fields(result.findings) + verdict_fields(result), [])
+    show_kpis(result.kpis)
+    fields = [(name.capitalize(), data[name]) for name in ("policy", "design", "report") if data[name]]
     if result.tracking_uri:
         fields.append(("MLflow", f"run {result.run_id}; `advisor ui` shows it"))
     elif data["design"] and not result.policy:

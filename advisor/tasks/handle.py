@@ -38,7 +38,11 @@ class EnvHandle:
 
     @cached_property
     def dynamics(self) -> Dynamics | None:
-        return None if self.env_spec.reset_options else compiled_dynamics(self.env)
+        return None if self.env_spec.reset_options or self.env_spec.limits else compiled_dynamics(self.env)
+
+    @property
+    def evaluation_host(self) -> Host:
+        return self._second or self.host
 
     def second_host(self) -> Host | None:
         """On another instance, which is made when first asked for. None if there can be only one."""
@@ -87,7 +91,7 @@ class EnvHandle:
         if self.dynamics and not real:
             sim = self.dynamics.sim(0, task.limit)
             return sim, seeder(sim.rng)
-        host = _set_up(self._second or self.host, task)
+        host = _set_up(self.evaluation_host, task)
         sources = sources_of(host.env)
         return host.restart(0), lambda seed: host.restart(seed % 2**31, sources)
 

@@ -33,12 +33,12 @@ def follow(
 ) -> Trial:
     """The trial's `best` is its last policy. With a `folder`, this worker leads those that wait there."""
     team = TeamFolder(folder) if folder else None
-    trial = Trial(
-        recipe.design, recipe.seed, recipe.planned_steps or int(min(steps, 2**53)), by_clock=seconds < math.inf
-    )
+    planned = recipe.planned_steps or int(min(steps, 2**53))
+    trial = Trial(recipe.design, recipe.seed, planned, by_clock=seconds < math.inf)
     if trial.by_clock:
         trial.planned_steps = _affordable_steps(handle, task, recipe, team, seconds)
     trial.learning = trial.begin(task)
+    trial.take_lessons(handle, task)
     model, length = trial.learning[1].model, min(steps, trial.planned_steps) if seconds < math.inf else steps
     curve_steps = max(length / 4, min(_FREE_STEPS, _FREE_SECONDS / (task.step_seconds or 1e-9)))
     wanted = _COUNTEREXAMPLE_POINTS if task.counterexample else _POINTS
@@ -81,7 +81,7 @@ def _in_its_form(handle: EnvHandle, task: Task, trial: Trial, stochastic: bool |
 
 def _affordable_steps(handle: EnvHandle, task: Task, recipe: Recipe, team: TeamFolder | None, seconds: float) -> int:
     """Schedules are in steps, so under a clock a short run first measures the rate."""
-    pilot = Trial(recipe.design, recipe.seed, DEFAULT_STEPS, by_clock=True)
+    pilot = Trial(recipe.design, recipe.seed, DEFAULT_STEPS, by_clock=True, has_imitated=True)
     if team:
         pilot.learning = pilot.begin(task)
         set_workers(team, pilot, recipe.workers_at(0))

@@ -119,6 +119,13 @@ def latest_policy(_handle: EnvHandle, task: Task, checkpoint: bytes, trial: Tria
 def _train_and_validate(
     handle: EnvHandle, task: Task, trial: Trial, interval: Interval, allowance: Allowance, points_left: int
 ) -> None:
+    if not trial.has_imitated:
+        allowance.spend(trial.take_lessons(handle, task))
+        if trial.has_imitated and trial.goal.objective != ONLINE:  # so that the imitation itself can win
+            trial.train(handle, task, Allowance(1))
+            allowance.spend(1)
+            _validate(handle, task, trial, interval, allowance, interval.seconds / 4)
+            trial.validations -= 1
     part, share, before = allowance.share(1 / points_left), interval.validation_share, trial.steps
     seconds, is_online = part.seconds_left, trial.goal.objective == ONLINE
     if interval.seconds < math.inf and not is_online:
@@ -129,8 +136,12 @@ def _train_and_validate(
     if trial.steps == before or trial.diverged:
         trial.validations += 1
         return
-    steps = min(interval.validation_steps, allowance.steps_left)
-    validation = Allowance(steps, max(min(allowance.seconds_left, seconds), seconds * share))
-    spent = trial.validation_steps
+    _validate(handle, task, trial, interval, allowance, max(min(allowance.seconds_left, seconds), seconds * share))
+
+
+def _validate(
+    handle: EnvHandle, task: Task, trial: Trial, interval: Interval, allowance: Allowance, seconds: float
+) -> None:
+    validation, spent = Allowance(min(interval.validation_steps, allowance.steps_left), seconds), trial.validation_steps
     trial.validate(handle, task, trial.policy(task), interval.validation_seed, _VALIDATION_EPISODES, validation)
     allowance.spend(trial.validation_steps - spent)

@@ -2,13 +2,17 @@
 
 import logging
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from advisor.designs.recipe import Recipe
 from advisor.envs.arguments import digest_of, in_words, require_given, storable
+from advisor.envs.info import parse_limits
 from advisor.envs.spec import EnvSpec, is_same_environment, name_parts
 from advisor.policies.policy import Policy
 from advisor.preprocessing.scales import are_far_apart, declares_other_bounds
 from advisor.tasks.task import Task
+from advisor.training.imitation import can_imitate
 
 _log = logging.getLogger("advisor")
 
@@ -23,7 +27,13 @@ def naming(recipe: Recipe, env_spec: EnvSpec) -> Recipe:
         reset_options=storable(env_spec.reset_options),
         max_episode_steps=env_spec.max_episode_steps,
         measured_on=_digest(env_spec),
+        limits=list(map(str, env_spec.limits)),
+        start_from=name_of(env_spec.start) if env_spec.start is not None and can_imitate(recipe.design) else None,
     )
+
+
+def name_of(start: Any) -> str:
+    return str(start) if isinstance(start, str | Path) else getattr(start, "__name__", type(start).__name__)
 
 
 def attributed(policy: Policy, env_spec: EnvSpec) -> Policy:
@@ -42,6 +52,7 @@ def overridden(recipe: Recipe, env_spec: EnvSpec) -> tuple[Recipe, EnvSpec]:
         require_given(env_spec.kwargs)
     env_spec = replace(env_spec, reset_options=recipe.reset_options | env_spec.reset_options)
     require_given(env_spec.reset_options, "reset_options")
+    env_spec = replace(env_spec, limits=env_spec.limits or parse_limits("limits", recipe.limits))
     if env_spec.max_episode_steps is None:
         is_edited = recipe.max_episode_steps not in (None, recipe.episode_limit)
         env_spec = replace(env_spec, max_episode_steps=recipe.max_episode_steps, insists_on_limit=is_edited)

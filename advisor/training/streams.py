@@ -1,6 +1,7 @@
 """The environments that one worker trains a trial on. The learner says whose turn it is."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from advisor.envs.host import Host
@@ -11,6 +12,7 @@ from advisor.learners.interface import Agent
 from advisor.learners.team import Team
 from advisor.preprocessing.adapter import Adapter, for_another_environment
 from advisor.training.hindsight import Hindsight
+from advisor.training.lagrange import Pricing
 
 
 class Streams:
@@ -19,6 +21,7 @@ class Streams:
         self.clock = new_clock(NO_LIMIT)  # whose steps are those of the whole team
         self._adapters = [adapter, *(for_another_environment(adapter) for _ in sims[1:])]
         self._hindsight: list[Hindsight] = []
+        self.pricings: list[Pricing] = []
 
     @property
     def episodes(self) -> int:
@@ -31,15 +34,19 @@ class Streams:
         """Take up to so many steps, from one environment. Return False on divergence."""
         agent = with_room(own := share_of(steps, self._team))
         turn = whose_turn(agent.collection) % len(self.sims) if len(self.sims) > 1 else 0
-        sim, adapter = self.sims[turn], self._adapters[turn]
+        sim = self.sims[turn]
         before = sim.clock[TOTAL_STEPS]
         if self._hindsight:
             with self._hindsight[turn].recording():
-                is_sound = run(sim, adapter, agent, own)
+                is_sound = self._run(run, turn, agent, own)
             if sim.clock[STATUS] != RUNNING and sim.clock[TOTAL_STEPS] > before:
                 rows = self._hindsight[turn].relabelled(agent)
                 append(with_room(len(rows.rewards)).experience, rows)
         else:
-            is_sound = run(sim, adapter, agent, own)
+            is_sound = self._run(run, turn, agent, own)
         self.clock[TOTAL_STEPS] += (sim.clock[TOTAL_STEPS] - before) * self._team.size
         return is_sound
+
+    def _run(self, run: Callable[..., Any], turn: int, agent: Agent, steps: int) -> bool:
+        with self.pricings[turn].charging() if self.pricings else nullcontext():
+            return run(self.sims[turn], self._adapters[turn], agent, steps)

@@ -20,6 +20,7 @@ from advisor.evaluation.goals import ONLINE, Goal, Point
 from advisor.evaluation.scoring import Score
 from advisor.evaluation.seeds import TRAINING, derive_seed
 from advisor.evaluation.validating import better_form, is_no_better_than_random, value_error
+from advisor.kernels import DoubleTable
 from advisor.learners import LEARNERS
 from advisor.learners.batch.collecting import next_fit
 from advisor.learners.deep.collecting import share_of
@@ -33,6 +34,8 @@ from advisor.preprocessing.scaling import earned_in_all
 from advisor.tasks.handle import EnvHandle
 from advisor.tasks.task import Task
 from advisor.training.given_rows import table_rows
+from advisor.training.imitation import can_imitate, imitate, lessons_from
+from advisor.training.lagrange import Pricing, new_prices
 from advisor.training.stability import DIVERGED, stability
 from advisor.training.streams import Streams
 from metafeatures import Allowance
@@ -76,6 +79,8 @@ class Trial:
     memory: Any = None
     verdict: str | None = None
     notes: list[str] = field(default_factory=list)
+    prices: DoubleTable | None = None  # of what the user has limited
+    has_imitated: bool = False
     _streams: Streams | None = None
 
     def train(
@@ -111,6 +116,18 @@ class Trial:
         self.diverged |= not np.isfinite(self._learning[1].model.weights).all()
         if self.diverged:
             self.learning = self._streams = None
+
+    def take_lessons(self, handle: EnvHandle, task: Task) -> int:
+        """Once, if there is a start that it can imitate. Return the steps taken, which count as validation's."""
+        if self.has_imitated or handle.env_spec.start is None or not can_imitate(self.design):
+            return 0
+        self.learning, self.has_imitated = self.learning or self.begin(task), True
+        with globals_restored():
+            lessons = lessons_from(handle, task, derive_seed(self.seed, TRAINING, 2**40), self.planned_steps)
+        with watchdog.watching(0):
+            imitate(*self.learning, lessons)
+        self.validation_steps += (steps := sum(map(len, lessons.episodes)))
+        return steps
 
     def pause(self, handle: EnvHandle) -> None:
         """Let go of the environment, so that something else may use it."""
@@ -229,6 +246,7 @@ class Trial:
 
     def _take_environments(self, handle: EnvHandle, task: Task) -> Streams:
         adapter, agent = self.learning = self.learning or self.begin(task)
+        self.take_lessons(handle, task)
         count, seed = (
             share_of(self.design.params.get("n_envs", 1), self.team),
             derive_seed(self.seed, TRAINING, self.steps),
@@ -245,6 +263,10 @@ class Trial:
         streams = Streams(sims, adapter, self.team)
         if copies := self.design.params.get("hindsight"):
             streams.relabel_goals(handle.training_hosts(task, len(sims)), copies)
+        if limits := handle.env_spec.limits:
+            self.prices = new_prices(limits) if self.prices is None else self.prices
+            hosts = handle.training_hosts(task, len(sims))
+            streams.pricings = [Pricing(host, limits, self.prices, self.planned_steps) for host in hosts]
         LEARNERS[self.design.learner].kernels[0](sims[0], adapter, agent, 0)  # the one call that has its types checked
         return streams
 

@@ -6,6 +6,8 @@ from advisor.evaluation.goals import ONLINE
 from advisor.evaluation.scoring import Score
 from advisor.tuning.state import State
 
+_RECORDING_SECONDS = 3e-5  # of a step that is kept whole
+
 
 def scoring_reserve(state: State) -> float:
     """Enough for a good interval where steps are cheap, and for a few episodes where they are dear."""
@@ -16,7 +18,17 @@ def scoring_reserve(state: State) -> float:
 
 
 def training_limit(state: State) -> float:
-    return state.total - scoring_reserve(state)
+    return state.total - scoring_reserve(state) - afterwards(state)
+
+
+def afterwards(state: State) -> float:
+    """What is kept for after the search: the review, and the test on other scenarios."""
+    return review_reserve(state) + (scoring_reserve(state) if state.has_test else 0)
+
+
+def review_reserve(state: State) -> float:
+    step = state.task.profile.step_seconds + _RECORDING_SECONDS if state.by_clock else 1
+    return min(state.rules.review_share * state.total, state.rules.most_review_steps * step)
 
 
 def left(state: State) -> float:

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from advisor.designs.design import Design
+from advisor.errors import InputError
 from advisor.learners import LEARNERS
+from advisor.training.imitation import IMITATORS
 from advisor.tuning.advice import Advice, Ranking
 from advisor.tuning.amounts import left
 from advisor.tuning.events import Candidate
@@ -15,6 +17,7 @@ from knowledge_base import Run
 from metafeatures import Profile
 
 _LONGEST_HISTORY = 4  # of the recorded designs
+_IMITATORS_SECONDS = 3e-5  # for a step
 _SPARSE = 0.98  # the share of steps that pay the same
 _MOST_TILED_INPUTS = 4  # up to here, optimistic values explore as well as counts do
 
@@ -111,3 +114,10 @@ def winners_run(state: State) -> Run:
         return Run(steps=state.total / 2, step_seconds=state.task.step_seconds)
     share = 1 if state.allows_teams and not state.task.compiled else 1 / 2
     return Run(seconds=share * state.total, step_seconds=state.task.step_seconds)
+
+
+def imitators(state: State) -> tuple[Candidate, ...]:
+    """With a start to imitate, these are the favourites."""
+    if (IMITATORS[0].learner, IMITATORS[0].approximator) not in state.space.pairs():
+        raise InputError(f"Only {IMITATORS[0].pair} can start from something, and the options rule it out.")
+    return tuple(Candidate(state.space.narrowed(design), _IMITATORS_SECONDS, prior=1.1) for design in IMITATORS)

@@ -4,7 +4,7 @@ import math
 
 from advisor.evaluation.goals import ONLINE
 from advisor.tuning import online
-from advisor.tuning.amounts import early_stop, scoring_reserve, training_limit
+from advisor.tuning.amounts import afterwards, early_stop, scoring_reserve, training_limit
 from advisor.tuning.events import (
     FINISHED,
     SCORING,
@@ -91,7 +91,7 @@ def _selected(state: State, asked: Compare, found: Compared) -> Select:
 
 def _scoring_amount(state: State) -> float:
     """Under a clock, a score is worth a small overrun."""
-    left, reserve = state.total - state.used, scoring_reserve(state)
+    left, reserve = max(state.total - afterwards(state) - state.used, 0), scoring_reserve(state)
     if not state.by_clock:
         return left
     return reserve if state.stage.stopped_early else max(left, reserve)

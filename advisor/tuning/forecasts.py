@@ -8,6 +8,8 @@ import numpy as np
 from advisor.evaluation.scoring import Score
 from advisor.tuning.state import State, TrialState, standing
 
+_SETTLING_EPISODES = 300
+
 
 def by_promise(state: State, trials: list[TrialState]) -> list[TrialState]:
     """Best first. While nothing has learned, the trials show only noise, and so the ranking decides."""
@@ -66,6 +68,12 @@ def time_to_learn(state: State, trial: TrialState) -> float:
     return trial.spent * steps / max(trial.measured.steps, 1)
 
 
+def has_settled(state: State, trial: TrialState) -> bool:
+    """Whether it had most of its return early, and has since trained for long without gaining."""
+    is_long = sum(each.measured.steps for each in state.trials.values()) >= _SETTLING_EPISODES * state.task.horizon
+    return is_long and has_learned(state, trial) and time_to_learn(state, trial) <= 0.7 * trial.spent
+
+
 def gain_of_last_doubling(trial: TrialState) -> float | None:
     """By a line through the later points of its curve, against the logarithm of the steps. 0 within the noise."""
     late = np.array([point[:2] for point in trial.curve if 4 * point.steps >= trial.measured.steps]).reshape(-1, 2)
@@ -77,7 +85,12 @@ def gain_of_last_doubling(trial: TrialState) -> float | None:
 
 def _level(state: State, trial: TrialState) -> float:
     training = trial.measured.training_return
-    if training is None or state.goal.gamma < 1 or trial.measured.episodes >= state.rules.few_episodes:
+    if (
+        training is None
+        or state.goal.gamma < 1
+        or state.goal.limits
+        or trial.measured.episodes >= state.rules.few_episodes
+    ):
         return trial.score
     return (trial.score + training) / 2 if trial.curve else training
 

@@ -1,5 +1,6 @@
 """What a user asks for. It is built and checked once, by the command, the API or the service, and passed whole."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
@@ -14,13 +15,17 @@ from advisor.tuning.budget import Budget, parse_duration
 from advisor.watchdog import DEFAULT_TIMEOUT
 lazy from advisor.designs.design import Design
 lazy from advisor.designs.recipe import Recipe, read_recipe
+lazy from advisor.envs.info import parse_limits
+lazy from advisor.envs.rules import is_rule
 lazy from advisor.envs.spec import EnvSpec, find
 lazy from advisor.evaluation.goals import DISCOUNTED, OBJECTIVES, ONLINE, Goal
 lazy from advisor.learners.interface import GAMMA
+lazy from advisor.policies.policy import Policy, load
+lazy from advisor.training.imitation import is_log
 lazy from advisor.tuning.space import SearchSpace
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    **dict.fromkeys(("env_kwargs", "reset_options", "params"), as_mapping),
+    **dict.fromkeys(("env_kwargs", "reset_options", "test_kwargs", "params"), as_mapping),
     **dict.fromkeys(("learner", "approximator"), as_names),
     **dict.fromkeys(("out", "knowledge"), as_path),
     **dict.fromkeys(("server", "scheduler", "objective", "method", "to"), as_text),
@@ -30,6 +35,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     ),
     "seed": partial(whole_number, least=0),
     "step_timeout": as_seconds,
+    "limits": lambda name, value: parse_limits(name, value),
     "budget": lambda _, value: parse_duration(value),
 }
 
@@ -60,6 +66,10 @@ class Request:
     target_return: float | None = None
     online_steps: int | None = None
     baseline: Any = None
+    start_from: Any = None
+    limits: Any = None
+    test_env: Any = None
+    test_kwargs: dict[str, Any] | None = None
     knowledge: Path | None = None
     server: str | None = None
     workers: int | None = None
@@ -67,6 +77,7 @@ class Request:
     out: Path | None = None
     resume: bool = False
     track: bool = False
+    diagnoses: bool = False  # whether the findings matter more than the policy
 
     def __post_init__(self) -> None:
         for item in fields(self):
@@ -88,7 +99,26 @@ class Request:
     @cached_property
     def env_spec(self) -> EnvSpec:
         found = find(self.env, self.env_kwargs, self.max_episode_steps, self.step_timeout)
-        return replace(found, reset_options=dict(self.reset_options or {})).with_baseline(self.baseline)
+        start = _rule_or_policy("start", self.start_from, takes_logs=True)
+        baseline = (
+            start
+            if self.baseline is None and (start is None or not is_log(start))
+            else _rule_or_policy("baseline", self.baseline)
+        )
+        options = dict(self.reset_options or {})
+        return replace(found, reset_options=options, baseline=baseline, start=start, limits=self.limits or ())
+
+    @cached_property
+    def test_spec(self) -> EnvSpec | None:
+        """The same environment keeps the arguments that `test_kwargs` does not override."""
+        if self.test_env is None and not self.test_kwargs:
+            return None
+        own, kwargs = self.env_spec, self.test_kwargs or {}
+        if self.test_env is not None:
+            found = find(self.test_env, kwargs, self.max_episode_steps, self.step_timeout)
+            if found.name != own.name or found.is_instance or own.is_instance:
+                return replace(own, name=found.name, target=found.target, kwargs=found.kwargs)
+        return replace(own, kwargs=own.kwargs | kwargs)
 
     @cached_property
     def allowed(self) -> Budget:
@@ -108,8 +138,10 @@ class Request:
         gamma = (self.params or {}).get(GAMMA.name, GAMMA.default) if objective == DISCOUNTED else 1.0
         if isinstance(gamma, str) and ".." in gamma:
             raise InputError("The discounted return needs one gamma, not a range.")
+        if self.limits and objective == ONLINE:
+            raise InputError("A limit holds for the final policy, so it does not go with the objective online.")
         target = None if self.target_return is None else float(self.target_return)
-        return Goal(objective, target, GAMMA.checked(gamma), self.online_steps)
+        return Goal(objective, target, GAMMA.checked(gamma), self.online_steps, self.limits or ())
 
     @cached_property
     def recipe(self) -> Recipe | None:
@@ -124,3 +156,18 @@ class Request:
         if len(names := getattr(self, name) or []) > 1:
             raise InputError(f"Name one {name}, not {len(names)}.")
         return names[0] if names else None
+
+
+def _rule_or_policy(name: str, given: Any, *, takes_logs: bool = False) -> Any:
+    """A rule's name stays text, since its code runs only in a worker. A log becomes a Path."""
+    if given is None or is_rule(given) or isinstance(given, Policy):
+        return given
+    if isinstance(given, str | os.PathLike) and str(given).lower().endswith(".npz"):
+        return load(given)
+    if isinstance(given, str) and all(given.rpartition(":")) and not Path(given).is_file():
+        return given
+    if takes_logs and (hasattr(given, "columns") or isinstance(given, str | os.PathLike)):
+        return given if hasattr(given, "columns") else as_path(name, given).resolve()
+    raise InputError(
+        f"The {name} must be a function, or name one as file.py:function, or be a saved policy, not {given!r:.80}."
+    )

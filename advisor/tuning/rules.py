@@ -48,7 +48,7 @@ class Rules:
     confirm_points: int = 12
     # The leaders train on.
     extend_points: int = 40
-    # A leader is still climbing if it took this share of its training to learn. It then gets every core that it can use.
+    # A leader is still climbing if it took this share of its training to learn. It then gets every core.
     climbing: float = 0.3
     duel_share: float = 0.15  # for which the best few go on alone before that
     team_points: int = 10  # the other cores wait for each validation
@@ -60,6 +60,9 @@ class Rules:
     scoring_share: float = 0.04
     most_scoring_share: float = 0.3
     scoring_episodes: int = 1000
+    # So is the diagnosis, with the other episodes that the report shows.
+    review_share: float = 0.03
+    most_review_steps: int = 40_000
     # A validation takes this share of the budget, and all of them this share of an interval.
     validation_size: float = 0.004
     validation_share: float = 0.2

@@ -161,7 +161,7 @@ class TrialRunner:
         ]
         played = self._results(score, jobs, real=False)
         shared = min((each.episodes for each in played if each.episodes), default=0)
-        scores = [Score(state.goal.measured(each).returns[:shared]) for each in played]
+        scores = [Score(state.goal.judged(each).returns[:shared]) for each in played]
         best = max(scores, key=lambda each: -math.inf if each.mean_return is None else each.mean_return)
         means, errors = (each.mean_return for each in scores), ((best - each).standard_error for each in scores)
         return events.Compared(tuple(means), tuple(errors), sum(each.steps for each in played))
@@ -176,7 +176,7 @@ class TrialRunner:
         policy, seed = self._policy(state.incumbent), derive_seed(state.seed, SCORING, 2)
         jobs = [(policy, seed, range(first, episodes, count), self._allowance(amount)) for first in range(count)]
         if not state.has_baseline:
-            return events.Evaluated(sum(self._results(score, jobs), Score([])))
+            return events.Evaluated(sum(self._results(score, jobs, with_info=True), Score([])))
         parts = self._results(compare, jobs)
         return events.Evaluated(
             sum((part.ours for part in parts), Score([])), sum((part.rule for part in parts), Score([]))

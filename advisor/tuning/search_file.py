@@ -19,6 +19,7 @@ from advisor.evaluation.goals import DISCOUNTED
 from advisor.files import DAMAGE, check_format, read_at_most, replacing
 from advisor.tasks.fingerprint import Fingerprint
 from advisor.tasks.task import Task
+from advisor.training.stored_task import name_of
 from advisor.tuning.request import Request
 
 FORMAT = 2
@@ -95,6 +96,8 @@ def _settings(request: Request) -> dict[str, Any]:
         "reset_options": arguments.to_data(env_spec.reset_options) or None,
         "max_episode_steps": env_spec.max_episode_steps,
         "baseline": _short(env_spec.baseline),
+        "start_from": None if env_spec.start is None else _short(name_of(env_spec.start)),
+        "limits": list(map(str, env_spec.limits)) or None,
         "learner": sorted({name.lower() for name in space.learners}),
         "approximator": sorted({name.lower() for name in space.approximators}),
         "params": space.params,

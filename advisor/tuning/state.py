@@ -58,6 +58,7 @@ class State:
     seed: int
     by_clock: bool
     has_baseline: bool = False
+    has_test: bool = False
     rules: Rules = field(default_factory=Rules)
     total: float = 0.0
     workers: int = 1
