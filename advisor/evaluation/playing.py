@@ -43,7 +43,7 @@ class Episode:
 
     @cached_property
     def total(self) -> float:
-        return float(self.rewards.sum())
+        return float(np.cumsum([0, *self.rewards])[-1])  # in order, as `score` adds them
 
 
 def score_of(episodes: list[Episode], gamma: float = 1.0) -> Score:

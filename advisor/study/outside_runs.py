@@ -23,7 +23,7 @@ LEADERS, LEADER_SECONDS = 4, 60.0
 _BATCH = 8  # tasks that are open at once
 
 
-def run_outside(workers: Workers, folder: Path, seed: int, places: range) -> None:
+def run_outside(workers: Workers, folder: Path, seed: int, places: range, usual_seconds: float) -> None:
     """A seed beyond the usual ones is for the leaders' longer runs."""
     env_specs = [task.env_spec for place, task in enumerate(outside_tasks()) if place in places]
     filling = Filling(
@@ -33,7 +33,7 @@ def run_outside(workers: Workers, folder: Path, seed: int, places: range) -> Non
     records, wanted = Records.read(folder), []
     for name in map(task_name, env_specs):
         task = filling.task(name)
-        designs, seconds = fitting_designs(task.profile), SECONDS
+        designs, seconds = fitting_designs(task.profile), usual_seconds
         if seed >= SEEDS:
             designs, seconds = _leaders(records, name, designs), LEADER_SECONDS
         for design in designs:
@@ -52,11 +52,12 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--out", type=Path, default=SHIPPED)
     parser.add_argument("--workers", type=int)
+    parser.add_argument("--seconds", type=float, default=SECONDS, help="of a run. A longer one replaces it later")
     options = parser.parse_args()
     for seed in range(SEEDS + 1):
         for first in range(0, len(outside_tasks()), _BATCH):
             with start_workers(options.workers) as workers:
-                run_outside(workers, options.out, seed, range(first, first + _BATCH))
+                run_outside(workers, options.out, seed, range(first, first + _BATCH), options.seconds)
 
 
 if __name__ == "__main__":

@@ -15,13 +15,15 @@ from advisor.envs.simulator import STEP
 from advisor.kernels import DoubleTable
 
 # A row for each limit. The price's unit is the size of the first rewards over that of the first costs.
-_REWARDS, _COSTS, _UNIT, _LOG_PRICE, _RECENT = range(5)
-_TRAVEL = 60.0  # how far the price's logarithm can move in the planned steps
+_REWARDS, _COSTS, _UNIT, _INTEGRAL, _RECENT, _PRICE = range(6)
+_TRAVEL = 30.0  # how far the price's logarithm can move in the planned steps
+_PROPORTIONAL = 1.5  # it also follows the excess itself, which damps its swings (Stooke et al. 2020)
+_MARGIN = 0.1  # of the bound, so that most validations keep it
 _MOST_MOVE, _REACH, _SMOOTHING = 0.05, 5.0, 0.1  # of that logarithm, in an episode and in all; of the sums
 
 
 def new_prices(limits: tuple[Limit, ...]) -> DoubleTable:
-    return np.zeros((len(limits), 5))
+    return np.zeros((len(limits), 6))
 
 
 class Pricing:
@@ -41,8 +43,10 @@ class Pricing:
                 row[_REWARDS], row[_COSTS], row[_RECENT] = row[_REWARDS] + self._earned, row[_COSTS] + size, total
                 row[_UNIT] = (row[_REWARDS] or 1) / row[_COSTS] if row[_COSTS] else 0
             row[_RECENT] += _SMOOTHING * (total - row[_RECENT])
-            excess = limit.excess(row[_RECENT]) / (abs(row[_RECENT]) + abs(limit.bound) or 1)
-            row[_LOG_PRICE] = np.clip(row[_LOG_PRICE] + move * excess, -_REACH, _REACH)
+            excess = limit.excess(row[_RECENT]) + _MARGIN * abs(limit.bound)
+            excess /= abs(row[_RECENT]) + abs(limit.bound) or 1
+            row[_INTEGRAL] = np.clip(row[_INTEGRAL] + move * excess, -_REACH, _REACH)
+            row[_PRICE] = row[_UNIT] * math.exp(row[_INTEGRAL] + _PROPORTIONAL * (excess - 1))
         self._begin()
 
     def _begin(self) -> None:
@@ -55,7 +59,6 @@ class Pricing:
         for i, limit in enumerate(self._limits):
             if value := numbers.get(limit.key, 0.0):
                 self._totals[i], self._sizes[i] = self._totals[i] + value, self._sizes[i] + abs(value)
-                price = self._prices[i, _UNIT] * math.exp(self._prices[i, _LOG_PRICE])
-                self._host.penalise(price * (value if limit.is_upper else -value))
+                self._host.penalise(self._prices[i, _PRICE] * (value if limit.is_upper else -value))
         if self._host.has_ended:
             self._end_episode()
