@@ -18,8 +18,11 @@ lint: install
 # Runs what the shipped knowledge base lacks. Delete knowledge_base/data first to regenerate it all.
 knowledge: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[box2d,mujoco]"
+	$(BIN)/pip install --quiet --constraint constraints.txt pygame-ce shapely svgpath2mpl seaborn gym
+	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps --requirement knowledge_base/packages.txt
 	$(BIN)/python -m advisor.study.finding
 	$(BIN)/advisor benchmark --out knowledge_base/data --seeds 2 --leader-seeds 4 --long-tasks 30
+	$(BIN)/python -m advisor.study.outside_runs
 	$(BIN)/python docs/tables.py
 	$(BIN)/advisor study --out docs
 

@@ -49,6 +49,19 @@ def markov_test():
     print(f"seconds a probe: median {np.median(seconds):.2f}, most {max(seconds):.2f}", flush=True)
 
 
+def irrelevant_inputs():
+    """Four inputs that drift, added to the first task of each family."""
+    shifts = []
+    for family, (options, *_) in VARIANTS.items():
+        plain, noisy = (
+            advisor.probe(f"advisor/{family}", env_kwargs=options | {"irrelevant": count}) for count in (0, 4)
+        )
+        shifts.append([abs(noisy.entropy - plain.entropy), abs(noisy.controllability - plain.controllability)])
+        if shifts[-1][0] > 0.3 or shifts[-1][1] > 0.1:
+            print(f"  {family}: {shifts[-1][0]:.2f} bits and {shifts[-1][1]:.2f}", flush=True)
+    print(f"irrelevant inputs: median shifts {np.median(shifts, axis=0)}, largest {np.max(shifts, axis=0)}", flush=True)
+
+
 def spread():
     rows = []
     for family, variants in VARIANTS.items():
@@ -66,6 +79,6 @@ def timing():
 
 
 if __name__ == "__main__":
-    for part in (markov_test, known_values, spread, timing):
+    for part in (markov_test, known_values, irrelevant_inputs, spread, timing):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             part()

@@ -1,4 +1,4 @@
-"""The ranking on groups of families that it never saw: ranking.py [--set-aside] [--ablate] [--nested].
+"""The ranking on the suite's groups of families that it never saw: ranking.py [--set-aside] [--ablate] [--nested].
 
 Each group is left out in turn, with the designs that were tuned on it. Groups weigh equally, and intervals are from a
 bootstrap over them. By default the five groups that are set aside take no part at all. --nested also chooses among
@@ -15,8 +15,8 @@ from likenesses import Nearest
 
 from advisor.study.designs import PLAIN_PPO
 from advisor.study.seeds import SET_ASIDE
-from advisor.tuning.knowledge import design_row
-from knowledge_base import SHIPPED, Ranker, Records, Run, portfolio
+from advisor.tuning.knowledge import design_row, with_shipped
+from knowledge_base import Ranker, Run, portfolio
 from knowledge_base.likeness import INPUTS, Likeness
 from knowledge_base.ranking import complementary
 from knowledge_base.scores import over_seeds, read_at, score_runs
@@ -55,17 +55,13 @@ def variants(known, ablate):
     return {name: Ranker(replace(known, tasks=tasks)) for name, tasks in tables.items()}
 
 
-def only(records, tasks):
-    return Records(records.designs, records.runs[records.runs["task"].isin(tasks["task"])], tasks)
-
-
 def chosen_within(known, truths, names):
     """The model whose first choices do best, when a third of these groups is left out at a time."""
     folds, totals = pd.factorize(known.tasks["group"], sort=True)[0] % INNER_FOLDS, dict.fromkeys(MODELS, 0.0)
     sizes, allowed = known.tasks["group"].value_counts(), np.isin(names, known.runs["design"].unique())
     for fold in range(INNER_FOLDS):
         for model, learn in MODELS.items():
-            ranker = Ranker(only(known, known.tasks[folds != fold]), learn)
+            ranker = Ranker(known.of_tasks(known.tasks[folds != fold]), learn)
             for place, task in known.tasks[folds == fold].groupby("group").head(3).iterrows():
                 for budget, run in RUNS.items():
                     truth = over_seeds(truths[budget][None, place])[0]
@@ -154,9 +150,10 @@ def main():
     parser.add_argument("--set-aside", action="store_true", help="score those five groups: once, on a frozen model")
     parser.add_argument("--ablate", action="store_true")
     parser.add_argument("--nested", action="store_true")
-    options, records = parser.parse_args(), Records.read(SHIPPED)
+    options, records = parser.parse_args(), with_shipped(None)
+    records = records.of_tasks(records.tasks[records.tasks["package"] == ""].reset_index(drop=True))
     if not options.set_aside:
-        records = only(records, records.without(*SET_ASIDE).tasks.reset_index(drop=True))
+        records = records.of_tasks(records.without(*SET_ASIDE).tasks.reset_index(drop=True))
     groups = SET_ASIDE if options.set_aside else sorted(set(records.tasks["group"]))
     rows = pd.DataFrame(judge(records, groups, options.ablate, options.nested))
     print(f"{len(rows) // len(RUNS)} tasks in {rows['group'].nunique()} groups")

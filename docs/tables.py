@@ -77,7 +77,7 @@ def plot_suite():
     import matplotlib.pyplot as plt
     import numpy as np
 
-    tasks, bits = Records.read(SHIPPED).tasks, np.linspace(0, 12.5, 200)
+    tasks, bits = Records.read(SHIPPED).tasks.query("package == ''"), np.linspace(0, 12.5, 200)
     figure, axes = plt.subplots(figsize=(7.5, 4.2), layout="constrained")
     most = np.log2(5)
     axes.fill_between(bits, most / (most + bits), 1.05, color="0.92", label="Out of reach with up to five actions")

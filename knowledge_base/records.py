@@ -73,6 +73,9 @@ class Records:
         kept = self.runs["task"].isin(tasks["task"]) & self.runs["design"].isin(designs["design"])
         return Records(designs, self.runs[kept], tasks)
 
+    def of_tasks(self, tasks: pd.DataFrame) -> Records:
+        return Records(self.designs, self.runs[self.runs["task"].isin(tasks["task"])], tasks)
+
     def of_designs(self, designs: pd.DataFrame) -> Records:
         """Only the runs of these, and the tasks that have any."""
         runs = self.runs[self.runs["design"].isin(designs["design"])]

@@ -135,7 +135,7 @@ def quick(learner, approximator="mlp"):
         "off-policy-monte-carlo": {"gamma": 0.5},
         "vaps": {"gamma": 1, "beta": 1, "alpha": 0.02, "reward_baseline": 1},
         "ppo": {"gamma": 0.9, "n_steps": 512 if approximator == "mlp" else 64},
-        "pqn": {"gamma": 0.9, "n_envs": 4},
+        "pqn": {"gamma": 0.9, "n_envs": 4, "lambda": 0.3, "exploration_fraction": 0.5},
         "dqn": replayed | {"target_update_interval": 300},
         "sac": replayed | {"ordered_actions": True},
     }

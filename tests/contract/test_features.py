@@ -6,7 +6,7 @@ import pytest
 from gymnasium import spaces
 
 import advisor
-from metafeatures import FEATURES
+from metafeatures import FEATURES, TIMINGS
 from metafeatures.counting import shannon
 from tests.support import Scripted
 
@@ -96,7 +96,7 @@ def test_units_offsets_and_order_do_not_matter():
 
     plain = transformed(np.arange(5), 1, 0, 1)
     other = transformed([3, 0, 4, 2, 1], np.array([1e6, -1, 1e-4, 3, 50]), np.array([0, 9, -1, 1e4, 7]), 1e-7)
-    for name in plain.keys() - {"step_seconds", "state_bits"}:
+    for name in plain.keys() - {*TIMINGS, "state_bits"}:
         assert other[name] == pytest.approx(plain[name], abs=0.01), name
 
 
@@ -106,5 +106,40 @@ def test_cartpole_without_velocities_is_solved_without_any_option():
         return gym.wrappers.TransformObservation(gym.make("CartPole-v1"), lambda x: x[::2], space)
 
     result = advisor.autotune(blind, steps=2_500_000, workers=2, track=False)
-    assert result.design.params["history"] > 1
+    assert result.design.params["history"] > 1 or result.design.approximator == "recurrent"
     assert result.mean_return >= 475
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [("MountainCar", {}), ("CartPole", {"action_noise": 0.3}), ("FrozenLake", {}), ("Thermostat", {})],
+)
+def test_irrelevant_inputs_move_neither_entropy_nor_controllability(family, options):
+    plain, noisy = (suite(family, **options, irrelevant=count) for count in (0, 4))
+    assert noisy.entropy == pytest.approx(plain.entropy, abs=0.3) and (plain.entropy > 0) == (family != "MountainCar")
+    assert noisy.controllability == pytest.approx(plain.controllability, abs=0.1)
+    assert (plain.irrelevant_share, noisy.irrelevant_share) == (0, 4 / noisy.state_dimension)
+
+
+def test_a_price_matters_though_no_action_moves_it():
+    class Market(gym.Env):
+        observation_space, action_space = spaces.Box(-np.inf, np.inf, (4,), float), spaces.Discrete(3)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.seen = np.zeros(4)  # the stock, the price, white noise and a random walk
+            return self.seen.copy(), {}
+
+        def step(self, action):
+            reward, draws = (1 - action) * self.seen[1], self.np_random.normal(size=3)
+            self.seen = self.seen * [1, 0.8, 0, 1] + [action - 1, *draws]
+            return self.seen.copy(), reward, False, False, {}
+
+    profile = advisor.probe(Market, max_episode_steps=100)
+    assert (profile.irrelevant_share, profile.exogenous_share) == (0.5, 0.25) and 1.5 < profile.entropy < 3.5
+
+
+def test_a_cue_that_shows_once_is_found_with_its_distance():
+    profile = suite("Recall", delay=20, irrelevant=2)
+    assert profile.hides_state and profile.cue_distance == pytest.approx(20, abs=0.5)
+    assert suite("Catch").cue_distance == 0 and suite("Catch").input_sparsity == pytest.approx(0.98, abs=0.001)

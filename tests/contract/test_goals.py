@@ -16,6 +16,7 @@ from tests.flawed_envs import Courier, OnePriceHistory, SpeedingPays, Thermostat
 from tests.support import command, command_json, play
 
 FILE = flawed_envs.__file__
+MYOPIC = {"learner": "ppo", "approximator": "mlp", "params": {"gamma": 0.9}}
 LINEAR = {"learner": "actor-critic", "approximator": "linear", "track": False}
 
 
@@ -47,7 +48,7 @@ def test_limits_are_read_as_people_type_them():
 
 
 def test_a_limit_is_learned_kept_and_stored_with_the_design():
-    result = advisor.autotune(SpeedingPays, steps=400_000, limits="speeding<=1", track=False)
+    result = advisor.autotune(SpeedingPays, steps=300_000, limits="speeding<=1", track=False, **MYOPIC)
     (limit,) = result.to_data()["limits"]
     assert limit["holds"] and limit["mean"] <= 1 and result.mean_return > 21 and not result.findings
     assert result.kpis["speeding"]["random"]["mean"] == pytest.approx(16, abs=1.5)

@@ -67,3 +67,13 @@ def test_a_dead_worker_ends_the_run_and_nothing_is_left():
         assert "SIGKILL" in finish(process, 2)
         until(lambda: not any(map(is_alive, children)), 30)
         assert not list(Path(scratch).glob("rl-advisor-*"))
+
+
+def test_a_search_gives_its_winner_both_cores_and_its_design_rebuilds_it():
+    slow = {"n_steps": 512, "learning_rate": 2e-5}  # so that it is still climbing on any machine
+    result = advisor.autotune(_Homing, budget=6, workers=2, learner="ppo", approximator="mlp", params=slow, track=False)
+    assert max(trial.most_cores for trial in result.search_state.trials.values()) == 2
+    result.save("out")
+    np.testing.assert_array_equal(
+        advisor.train("out/design.yaml", _Homing).actor.model.weights, result.policy.actor.model.weights
+    )

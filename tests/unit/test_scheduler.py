@@ -144,3 +144,34 @@ def test_the_race_beats_training_the_first_two_choices():
         return sum(Simulation(world(task, 0.0), seconds=3.0, rules=rules).run() for task in TASKS)
 
     assert mean(FEW_TRIALS) > mean(replace(FEW_TRIALS, candidates=2))
+
+
+def hosted(seconds=30.0, **options):
+    return Simulation(world(TASKS[3], 0.0, 1e-4), seconds=seconds, **options)
+
+
+def test_a_leader_that_is_still_climbing_gets_every_core_and_one_that_has_levelled_off_does_not():
+    def most_cores(level_at):
+        search = hosted(rules=replace(Rules(), fewest_search_trials=10**9))
+        search.observed = lambda number, steps, _: is_deep(search, number) * min(steps / level_at, 1) + 0.1
+        search.run()
+        return max(each.cores for each in logged(search, events.Continue))
+
+    def is_deep(search, number):
+        return search.state.trials[number].design.learner == "ppo"
+
+    assert (most_cores(10**7), most_cores(10)) == (2, 1)
+
+
+def test_while_nothing_learns_the_favourite_trains_on_beside_other_kinds():
+    search = hosted()
+    search.observed = lambda number, *_: -number / 1000 if number else -1.0
+    search.run()
+    state, explored = search.state, [stage for stage in search.state.stages if stage.name == "explore"]
+    favourite = max(state.of_stage("race"), key=lambda trial: trial.candidate.prior)
+    assert [stage.members for stage in explored] == [(favourite.number,)] * 2
+    assert (
+        len({str(trial.design) for trial in state.trials.values() if trial.stage != "search"})
+        == len(state.candidates) + 2
+    )
+    assert favourite.spent == max(trial.spent for trial in state.trials.values())

@@ -19,6 +19,7 @@ _ROLES = ["alpha", "lambda", "epsilon"]
 
 class Evidence:
     def __init__(self, experiments: Records, knowledge: Records) -> None:
+        knowledge = knowledge.of_tasks(knowledge.tasks[knowledge.tasks["package"] == ""])  # others' runs are longer
         self.knowledge, self._scores = knowledge, score_runs(knowledge)
         self.tasks = knowledge.tasks.assign(unit=self._scores.units)
         self.runs = _scored(experiments, self.tasks)
