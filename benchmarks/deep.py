@@ -14,6 +14,7 @@ import advisor
 HERE, LOG = Path(__file__).parent, Path("deep.jsonl")
 WALKERS = ["Hopper-v4", "HalfCheetah-v4", "Walker2d-v4"]
 OWN = f"{HERE / 'deep_envs.py'}:"
+MINATAR = [OWN + "breakout", OWN + "space_invaders"]
 POPGYM = [f"popgym:popgym-{name}Easy-v0" for name in ("RepeatPrevious", "PositionOnlyCartPole")]
 MINIGRID = [f"minigrid:MiniGrid-{name}-v0" for name in ("Unlock", "KeyCorridorS3R1")]
 
@@ -23,7 +24,8 @@ ROWS = {
     "ppo-two-workers": ("ppo-strong", WALKERS, {"steps": 1_000_000, "workers": 2}),
     "sac": ("sac-strong", WALKERS, {"steps": 100_000}),
     "sac-two-workers": ("sac-strong", WALKERS, {"steps": 100_000, "workers": 2}),
-    "minatar": ("pqn-grid", [OWN + "breakout", OWN + "space_invaders"], {"budget": "60s"}),
+    "minatar": ("pqn-grid", MINATAR, {"budget": "60s"}),
+    "minatar-ppo": ("ppo-quick", MINATAR, {"budget": "40s"}),
     "memory": ("ppo-memory", [*POPGYM, OWN + "Cue"], {"budget": "30s"}),
     "fetch": ("sac-goals", ["gymnasium_robotics:FetchReach-v4"], {"budget": "20s"}),
     "switches": ("dqn-goals", [f"{HERE.parent / 'tests/more_user_envs.py'}:SparseGoal"], {"budget": "10s"}),

@@ -152,7 +152,7 @@ class Ranker:
         return reasons
 
 
-def _chances(shares: Array, is_near: Array) -> Array:
+def _chances(shares: Array, is_near: np.ndarray) -> Array:
     """Each design's weighted share of tasks, drawn towards its share of all tasks by how few the weights rest on."""
     ran, tasks = shares > 0, 1 / (shares**2).sum(axis=0)
     usual = ((is_near & ran).sum(axis=0) + 0.5) / (ran.sum(axis=0) + 2)

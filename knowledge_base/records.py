@@ -144,11 +144,15 @@ def _fits_returns(table: pd.DataFrame, name: str) -> bool:
     given = table[table[name].notna()]
     return all(
         isinstance(values, np.ndarray)
-        and values.dtype.kind in "iuf"
+        and (values.dtype.kind in "iuf" or not values.size)
         and np.shape(values) == np.shape(returns)
-        and (name == "training_returns" or bool((np.diff(values, prepend=0) > 0).all() and np.isfinite(values).all()))
+        and (name == "training_returns" or _is_rising(values.astype(float)))
         for values, returns in zip(given[name], given["returns"], strict=True)
     )
+
+
+def _is_rising(values: np.ndarray) -> bool:
+    return bool((np.diff(values, prepend=0) > 0).all() and np.isfinite(values).all())
 
 
 def _is_sound(table: str, name: str, column: pd.Series) -> bool:

@@ -80,7 +80,7 @@ def _read(folder: Path) -> _Run:
         raise InputError(f"{folder / RESULT_FILE} is damaged.") from None
     code = SearchFile.read(folder / SEARCH_FILE).code if (folder / SEARCH_FILE).exists() else {}
     design = recipe.design.to_data() | {"seed": recipe.seed, "steps": recipe.steps, "start_from": recipe.start_from}
-    return _Run(str(folder), _task(recipe, code), design | design.pop("params"), mean, interval, episodes)
+    return _Run(str(folder), _task(recipe, code), design | dict(recipe.design.params), mean, interval, episodes)
 
 
 def _task(recipe: Recipe, code: dict[str, str]) -> dict[str, Any]:

@@ -107,7 +107,7 @@ class Evaluation(Score):
 
     @property
     def kpis(self) -> dict[str, dict[str, Any]]:
-        return kpi_table(self, self.baseline and self.baseline.rule, None)
+        return kpi_table(self, self.baseline.rule if self.baseline else None, None)
 
 
 def evaluate(

@@ -54,7 +54,7 @@ def _telling(task: Task, episodes: list[Episode]) -> tuple[dict[str, tuple[str, 
     values = [np.array([info.get(key, 0.0) for info in infos]) for key in keys]
     plain, errors, unknown = regression.errors_with(walk, action_levels(task.interface.actions), values)
     gains = np.where((errors < _LEFT * plain) & (plain - errors > _LEAST_GAIN), plain - errors, 0)
-    names = [*(f"the change of {task.interface.observations.name_of(j)}" for j in varying), "the reward"]
+    names = [*(f"the change of {task.interface.observations.name_of(int(j))}" for j in varying), "the reward"]
     found = {}
     for i in np.argsort(-gains.max(axis=1)[:-1], kind="stable"):
         if gains[i].any() and unknown[i] > _LEAST_UNKNOWN:

@@ -24,7 +24,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     allowance = evidence.share(0.4)
     for agents in ((lowest, highest), (player.at_random, player.agent_for(evidence.policy))):
         looks = [_look(evidence, agent, allowance) for agent in agents]
-        if np.array_equal(*looks):
+        if np.array_equal(looks[0], looks[1]):
             continue
         looks += [_look(evidence, agents[int(second)], allowance) for second in _ORDER[2:]]
         seen = np.array(looks) / np.where(steps.std(axis=0) > 0, steps.std(axis=0), 1)

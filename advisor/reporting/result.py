@@ -78,7 +78,7 @@ class Result:
 
     @property
     def kpis(self) -> dict[str, dict[str, Any]]:
-        return kpi_table(self.score, self.baseline and self.baseline.rule, self.review.random)
+        return kpi_table(self.score, self.baseline.rule if self.baseline else None, self.review.random)
 
     @property
     def limits(self) -> list[dict[str, Any]]:
@@ -92,8 +92,9 @@ class Result:
         return rows
 
     def _test_data(self) -> dict[str, Any] | None:
-        test = self.test
-        return test and {"mean_return": test.mean_return, "ci95": test.ci95, "kpis": kpi_table(test, None, None)}
+        if (test := self.test) is None:
+            return None
+        return {"mean_return": test.mean_return, "ci95": test.ci95, "kpis": kpi_table(test, None, None)}
 
     def warn(self, text: str) -> None:
         self.notes.insert(len(self.warnings), text)

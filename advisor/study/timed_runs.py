@@ -21,7 +21,7 @@ _LEAST_STEP_SECONDS = 2e-5
 
 def run_for_seconds(handle: EnvHandle, task: Task, design: Design, seed: int, seconds: float) -> dict[str, Any]:
     planned = _affordable_steps(handle, task, design, seconds)
-    trial, cpu, points = Trial(design, derive_seed(seed, TRIAL), planned, by_clock=True), 0.0, []
+    trial, cpu, points = Trial(design, derive_seed(seed, TRIAL), planned, by_clock=True), 0.0, list[tuple[float, ...]]()
     for share in _SHARES:
         cpu += _train(handle, task, trial, share * seconds - cpu)
         if trial.diverged:
@@ -31,6 +31,8 @@ def run_for_seconds(handle: EnvHandle, task: Task, design: Design, seed: int, se
         affordable = (_LAST_VALIDATING if share == 1 else _VALIDATING) * seconds
         affordable /= max(task.profile.step_seconds, _LEAST_STEP_SECONDS)
         steps = min(max(affordable, _FEWEST_EPISODES * task.horizon), _MOST_VALIDATING * affordable)
+        if share == 1:  # however slow it is
+            steps = max(steps, min(task.horizon, 5 * (task.profile.episode_length or task.horizon)))
         trial.validate(handle, task, trial.policy(task), derive_seed(seed, VALIDATION), _EPISODES, Allowance(steps))
         if len(trial.curve) > len(points):
             points.append((trial.steps, cpu, trial.recent if math.isfinite(trial.recent) else math.nan))

@@ -163,7 +163,7 @@ def _rule_or_policy(name: str, given: Any, *, takes_logs: bool = False) -> Any:
     if given is None or is_rule(given) or isinstance(given, Policy):
         return given
     if isinstance(given, str | os.PathLike) and str(given).lower().endswith(".npz"):
-        return load(given)
+        return load(Path(given))
     if isinstance(given, str) and all(given.rpartition(":")) and not Path(given).is_file():
         return given
     if takes_logs and (hasattr(given, "columns") or isinstance(given, str | os.PathLike)):
