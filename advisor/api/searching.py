@@ -101,7 +101,7 @@ def tune(
             announce("compiling", state.used / state.total)
             with clock.paused():
                 designs = [trial.design for trial in state.open.values()]
-                designs += [each.design for each in (*incumbent_again(state), *state.candidates, *state.reserves)]
+                designs += [each.design for each in (*incumbent_again(state), *state.candidates)]
                 workers.compile(request.env_spec, designs)
                 if tracker:
                     tracker.require_open()

@@ -13,6 +13,7 @@ from advisor.kernels import Doubles, DoubleTable
 from advisor.policies.acting import act
 
 _MOST_ROWS, _MOST_INPUTS, _SHUFFLED_ROWS, _PLOTTED_STEPS = 2000, 200, 1500, 400
+_MOST_WORK = 200_000  # inputs that are shuffled, times all inputs
 _DEPTH, _LEAST_GAIN = 3, 0.01
 
 
@@ -50,7 +51,7 @@ def behaviour_of(evidence: Evidence) -> Behaviour:
     seen = np.vstack([each.observations[:-1] for each in episodes])[::stride]
     taken = np.vstack([each.actions for each in episodes])[::stride]
     inputs = np.flatnonzero(np.ptp(seen, axis=0) > 0)
-    inputs = inputs[:: 1 + len(inputs) // (_MOST_INPUTS + 1)]
+    inputs = inputs[:: 1 + len(inputs) // (min(_MOST_INPUTS, _MOST_WORK // space.size) + 1)]
     dependence = _dependence(evidence, seen, inputs)
     order = np.argsort(-dependence, kind="stable")[:12]
     tree = _grown(seen, taken, inputs, player.action_levels, _DEPTH, None)

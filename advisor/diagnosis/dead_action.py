@@ -23,7 +23,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     player, space = evidence.player, evidence.player.task.interface.actions
     episodes = list(filter(None, chain(*zip_longest(evidence.own, evidence.random))))
     allowance = evidence.share(0.8)
-    if not episodes or not _replays_alike(player, episodes[0], lambda action: action, allowance.up_to(30))[0]:
+    if allowance.exhausted or not _replays_alike(player, episodes[0], lambda action: action, allowance.up_to(30))[0]:
         raise CannotTellError
     for part, levels in enumerate(player.action_levels.tolist()[:_MOST_PARTS]):
         name, can_vary = space.name_of(part), space.low[part] < space.high[part]
@@ -66,14 +66,16 @@ def _changes_in_vain(player: Player, episodes: list[Episode], change: Change, al
     """0 if any of them made a difference."""
     total = 0
     for episode in episodes:
+        if allowance.exhausted:
+            if total < 4 * _FEWEST_CHANGES:
+                raise CannotTellError
+            break
         is_alike, count = _replays_alike(player, episode, change, allowance)
         total += count
         if not is_alike:
             return 0
         if total >= _ENOUGH_CHANGES:
             break
-        if allowance.exhausted and total < 4 * _FEWEST_CHANGES:
-            raise CannotTellError
     return total if total >= _FEWEST_CHANGES else 0
 
 

@@ -84,7 +84,8 @@ class Player:
 
     def play(self, agent: Agent, number: int, allowance: Allowance, *, keeps_inputs: bool = True) -> Episode:
         """It is broken off where the allowance ends."""
-        self.start(number)
+        if not allowance.exhausted:  # a reset may be slow too
+            self.start(number)
         sim, status = self.sim, RUNNING
         seen, actions, rewards, infos = [sim.observation.copy()], [], [], []
         while status == RUNNING and not allowance.exhausted:

@@ -80,7 +80,7 @@ def compile_designs(handle: EnvHandle, designs: list[Design]) -> None:
 
 def compile_all(handle: EnvHandle, designs: list[Design]) -> None:
     compile_hosting(handle)
-    play_steps.compile()
+    compile_playing()
     compile_designs(handle, designs)
 
 

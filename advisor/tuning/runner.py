@@ -66,6 +66,9 @@ class TrialRunner:
             case events.Start(number, events.Candidate(continues=True, origin=int(origin))):
                 steps = self._state.trials[origin].measured.steps
                 self._store.checkpoints[number, steps] = self._store.checkpoints[origin, steps]
+            case events.BeginStage(events.EXPLORE):  # few searches come to this, so it was not done beforehand
+                with self._clock.paused():
+                    self._workers.compile(self._env_spec, [each.design for each in command.candidates])
             case events.Select():
                 self._policy(command.policy)
             case events.Continue():

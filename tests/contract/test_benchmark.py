@@ -15,7 +15,9 @@ from advisor.study.designs import Candidate
 from advisor.study.finding import ReferenceTask, _references, _share_out, tune_design
 from advisor.study.seeds import SEEDS, SET_ASIDE
 from knowledge_base import SHIPPED, Records
-from tests.support import command_json
+from tests.support import command_json, opened, quick
+from tests.user_envs import _Homing
+from advisor.study.timed_runs import run_for_seconds
 
 DESIGNS = [Candidate(Design("sarsa", "table")), Candidate(Design("q-learning", "table"))]
 
@@ -128,3 +130,19 @@ def test_users_records_join_the_shipped_ones():
     contradicted = advisor.recommend(env, knowledge="mine", **options)
     after = next(advice for advice in contradicted if advice.design == first)
     assert after.risk - joined[0].risk > joined.neighbours[0].weight / 2 and after.score < joined[0].score
+
+
+def test_a_timed_run_keeps_its_curve_against_steps_and_cpu_time():
+    handle, task = opened(_Homing)
+    run = run_for_seconds(handle, task, quick("dqn"), 0, 1.0)
+    assert len(run["returns"]) == len(run["curve_steps"]) == len(run["training_returns"]) >= 5
+    assert sorted(run["curve_steps"]) == run["curve_steps"] and run["curve_seconds"][-1] >= 0.98
+    assert run["returns"][-1] > task.random_return
+
+
+def test_records_keep_their_runs_when_a_design_gains_a_parameter():
+    records = benchmark(["advisor/Cliff"])
+    names = {name: f"{name[:-8]}00000000" for name in records.designs["design"]}
+    fewer = [json.dumps({"gamma": json.loads(params)["gamma"]}) for params in records.designs["params"]]
+    replace(records, designs=records.designs.assign(params=fewer)).renamed(names).write(Path("records"))
+    assert kept(records, benchmark(["advisor/Cliff"])) == 2

@@ -3,8 +3,10 @@
 `python -m tests.contract.test_revisions` stores the figures of each revision that is new.
 """
 
+from gymnasium.spaces import MultiBinary
+import gymnasium as gym
 import json
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -24,19 +26,31 @@ TASKS = {
     "Reservoirs": {"dams": 1},
     "DrugDosing": {},
 }
+GRIDS = {f"Catch {side}": side for side in (4, 5, 6)}
 DESIGNS = {each.design.pair: each.design for each in reversed(candidates())}
 
 
 @cache
 def task_of(family):
-    return opened(f"advisor/{family}", TASKS[family])
+    return opened(partial(catch, GRIDS[family])) if family in GRIDS else opened(f"advisor/{family}", TASKS[family])
+
+
+def catch(side):
+    env = gym.make("advisor/Catch-v0", rows=side, columns=side)
+    return gym.wrappers.TransformObservation(env, lambda seen: seen.reshape(side, side), MultiBinary((side, side)))
+
+
+def steps_for(design):
+    """A forest's values are often tied, so after its first fit the processor's rounding decides how it acts."""
+    return 130 if design.approximator == "trees" else 2100 if design.learner in ("ppo", "pqn", "policy-search") else 520
 
 
 def weight_norms(design):
     norms = {}
-    for family in (family for family in TASKS if can_run(design, task_of(family)[1].profile)):
+    families = GRIDS if design.approximator == "cnn" else TASKS
+    for family in (family for family in families if can_run(design, task_of(family)[1].profile)):
         trial = Trial(design, 0, 2**16)
-        trial.train(*task_of(family), Allowance(2100 if design.learner in ("ppo", "policy-search") else 520))
+        trial.train(*task_of(family), Allowance(steps_for(design)))
         norms[family] = float(np.linalg.norm(trial.learning[1].model.weights)) if trial.learning else None
     return norms
 

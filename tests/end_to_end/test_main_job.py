@@ -35,7 +35,8 @@ def test_the_main_job():
     assert len(client.get_metric_history(children[0].info.run_id, "mean_return")) > 1
     assert (parent.data.metrics["entropy"], parent.data.params["learner"]) == (0, result["best"]["learner"])
     files = {file.path for file in client.list_artifacts(result["run_id"])}
-    assert files == {"profile.json", "ranking.json", "design.yaml", "policy.npz", "report.html", "plots"}
+    tables = {f"{name}.json" for name in ("profile", "ranking", "findings", "kpis")}
+    assert files == {*tables, "design.yaml", "policy.npz", "report.html", "plots"}
 
     rebuilt = advisor.load(command_json("train", result["design"])["policy"])
     np.testing.assert_array_equal(rebuilt.actor.model.weights, policy.actor.model.weights)

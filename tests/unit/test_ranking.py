@@ -6,7 +6,7 @@ import pytest
 
 import advisor
 from advisor.study.designs import candidates
-from advisor.study.tasks import shipped_tasks, task_name
+from advisor.study.tasks import shipped_tasks, suite_tasks, task_name
 from advisor.tuning.knowledge import design_row
 from knowledge_base import SHIPPED, KnowledgeError, Ranker, Records, Run, portfolio, records
 from knowledge_base.records import CHECKPOINTS
@@ -44,7 +44,7 @@ def users_kind(tasks):
     rich_actions = (tasks["continuous_actions"] > 0) | (tasks["action_dimension"] > 1)
     return (
         tasks["state_dimension"].between(4, 100)
-        & (tasks["entropy"] > 0)
+        & ((tasks["entropy"] > 0) | (tasks["irrelevant_share"] > 0))
         & (tasks["reward_sparsity"] < 0.9)
         & rich_actions
     )
@@ -148,13 +148,13 @@ def test_shipped_records_are_those_of_todays_plan():
     """If this fails, run `make knowledge`."""
     shipped = Records.read(SHIPPED)
     assert set(shipped.designs["design"]) == {design_row(candidate.design)["design"] for candidate in candidates()}
-    assert set(shipped.tasks["task"]) == set(map(task_name, shipped_tasks()))
+    assert set(map(task_name, suite_tasks())) < set(shipped.tasks["task"]) <= set(map(task_name, shipped_tasks()))
     assert set(PROFILE.values()) <= set(shipped.tasks.columns)
 
 
 def test_half_of_the_suite_is_like_users_tasks():
     """Four to a hundred inputs, noise, a shaped reward, and continuous or composite actions."""
-    assert users_kind(Records.read(SHIPPED).tasks).mean() >= 0.5
+    assert users_kind(Records.read(SHIPPED).tasks.query("package == ''")).mean() >= 0.5
 
 
 @pytest.mark.parametrize("env", ["MountainCar", "Pendulum", "FrozenLake"])
@@ -170,3 +170,31 @@ def test_a_design_gains_nothing_from_having_run_on_easy_tasks_alone():
     made = made_up(curve, {"choosy": 1e-6, "everywhere": 1e-6})
     made.tasks["optimal_return"], is_easy = 2.0, made.runs["returns"].map(max) > 0
     assert order(Ranker(replace(made, runs=made.runs[is_easy | (made.runs["design"] != "choosy")])))[0] == "everywhere"
+
+
+def test_the_chance_to_end_near_the_best_and_the_expected_curve_are_those_of_similar_tasks():
+    rng = np.random.default_rng(0)
+
+    def curve(name, _):
+        level = {"steady": 0.8, "erratic": 1.0 if rng.random() < 0.3 else 0.2}[name]
+        return level * np.minimum(np.array(CHECKPOINTS) / 2**12, 1)
+
+    made = made_up(curve, {"steady": 1e-6, "erratic": 1e-6})
+    made.tasks["entropy"], made.tasks["optimal_return"] = 0.0, 2.0
+    steady, erratic = Ranker(made).rank(PROFILE, ["steady", "erratic"], Run(2**16))
+    wins = (made.runs["returns"].map(max) > 1).sum() / len(made.tasks)
+    assert (steady.chance_near_best, erratic.chance_near_best) == pytest.approx((1 - wins, wins), abs=0.01)
+    assert steady.expected_curve[2] == pytest.approx((2**11, 0.3, 0), abs=1e-6)
+    assert erratic.expected_curve[-1] == pytest.approx((2**16, 0.2 + 0.8 * wins, 0.8 * (wins - wins**2) ** 0.5))
+
+
+def test_a_timed_curve_is_read_at_its_own_steps(tmp_path):
+    made = made_up(lambda *_: np.array([0.0, 1.0]), {"timed": 1e-6})
+    made.tasks["optimal_return"] = 2.0
+    made.runs["curve_steps"] = [np.array([2.0**10, 2.0**14])] * len(made.runs)
+    made.write(tmp_path)
+    assert score_runs(Records.read(tmp_path)).curves[0, 0, 0, :8] == pytest.approx([0, 0, 0, 0.25, 0.5, 0.75, 1, 1])
+    made.runs["curve_steps"] = [np.array([5.0, 4.0])] * len(made.runs)
+    made.write(tmp_path)
+    with pytest.raises(KnowledgeError, match="curve_steps"):
+        Records.read(tmp_path)
