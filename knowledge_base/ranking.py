@@ -15,9 +15,9 @@ from metafeatures import Profile
 
 _NEIGHBOURS, _LEADERS = 20, 4
 _NEAR = 0.15  # the shortfall at which a design counts 1/e as much as a leader
-_DOUBT, _UNKNOWN_SHORTFALL = 0.02, 0.3  # a design that few similar tasks ran is drawn towards mediocrity
+_DOUBT, _UNKNOWN_SHORTFALL = 0.05, 0.3  # a design that few similar tasks ran is drawn towards mediocrity
 NEAR_BEST = 0.1  # of the best gain over random play
-_PRIOR_TASKS = 4
+_PRIOR_TASKS = 20  # for how many similar tasks a design's record on all tasks counts
 _CURVE_SHARES = 2.0 ** np.arange(-7, 1)  # of a run's steps, at which its expected curve is given
 
 
@@ -160,8 +160,10 @@ def _chances(shares: Array, is_near: np.ndarray) -> Array:
 
 
 def _leaders_level(reached: Array) -> Array:
-    """The mean of the best few along the last axis, since the very best is partly luck."""
+    """The mean of the best few along the last axis, since the very best is partly luck. Few is a fifth at most."""
+    count = np.maximum(np.isfinite(reached).sum(axis=-1, keepdims=True) // 5, 2)
     best = -np.sort(-reached)[..., :_LEADERS]
+    best = np.where(np.arange(best.shape[-1]) < count, best, np.nan)
     return np.nansum(best, axis=-1, keepdims=True) / np.isfinite(best).sum(axis=-1, keepdims=True).clip(1)
 
 

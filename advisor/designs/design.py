@@ -176,8 +176,8 @@ class Design:
         return weights, 4 * learner.weight_copies(params) * weights + rows * row
 
     def is_offered(self, profile: Profile) -> bool:
-        """A history only slows learning where nothing is hidden."""
-        return self.params["history"] == 1 or profile.hides_state
+        """Memory only slows learning where nothing is hidden."""
+        return (self.params["history"] == 1 and adapter.STATE_SIZE.name not in self.params) or profile.hides_state
 
     def require_support(self, profile: Profile, steps: float) -> None:
         if reason := self.objection(profile, steps):

@@ -54,7 +54,9 @@ def numbers_in(info: Any, prefix: str = "", depth: int = 0) -> Iterator[tuple[st
     for key, value in info.items() if isinstance(info, dict) and depth < _MOST_DEPTH else ():
         name = f"{prefix}{key}"
         if isinstance(value, Real | np.bool_):
-            if (value.bit_length() < 1000 if isinstance(value, int) else math.isfinite(value)) and _is_of_the_task(name):
+            if (value.bit_length() < 1000 if isinstance(value, int) else math.isfinite(value)) and _is_of_the_task(
+                name
+            ):
                 yield name, float(value)
         elif isinstance(value, dict):
             if _is_of_the_task(name):

@@ -51,7 +51,9 @@ def seconds_for(design: Design, task: Task | None = None, effort: float = 1.0) -
 def measure_task(handle: EnvHandle, earlier: dict[str, Any] | None = None) -> tuple[Task, dict[str, Any]]:
     """With the row of an `earlier` measurement, it only finds what training needs."""
     if earlier:
-        row: dict[str, Any] = {name: None if pd.isna(earlier[name]) else earlier[name] for name in (*_MEASURED, *FEATURES)}
+        row: dict[str, Any] = {
+            name: None if pd.isna(earlier[name]) else earlier[name] for name in (*_MEASURED, *FEATURES)
+        }
         task = _survey_in_cpu_time(handle, _SURVEY_SECONDS, thorough=False)
         cheap = {name: value for name, value in task.profile.values().items() if value is not None}
         return replace(task, profile=Profile(**{name: row[name] for name in FEATURES} | cheap)), row

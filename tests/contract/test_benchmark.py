@@ -14,10 +14,10 @@ from advisor.study import benchmark as module
 from advisor.study.designs import Candidate
 from advisor.study.finding import ReferenceTask, _references, _share_out, tune_design
 from advisor.study.seeds import SEEDS, SET_ASIDE
+from advisor.study.timed_runs import run_for_seconds
 from knowledge_base import SHIPPED, Records
 from tests.support import command_json, opened, quick
 from tests.user_envs import _Homing
-from advisor.study.timed_runs import run_for_seconds
 
 DESIGNS = [Candidate(Design("sarsa", "table")), Candidate(Design("q-learning", "table"))]
 

@@ -3,14 +3,14 @@
 `python -m tests.contract.test_revisions` stores the figures of each revision that is new.
 """
 
-from gymnasium.spaces import MultiBinary
-import gymnasium as gym
 import json
 from functools import cache, partial
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.spaces import MultiBinary
 
 from advisor.study.designs import can_run, candidates
 from advisor.training.trial import Trial
