@@ -27,7 +27,7 @@ class Nearest(Likeness):
         self._known = self._shares(np.array([_features(task) for task in tasks.itertuples()]))
 
     def _shares(self, features):
-        return np.nan_to_num(self._ranks(features) / [2 * max(len(known), 1) for known in self._sorted], nan=0.5)
+        return np.nan_to_num(self._ranks(features) / [2 * len(known) for known in self._sorted if len(known)], nan=0.5)
 
     def weights(self, profile):
         distances = np.abs(self._known - self._shares(_features(profile)[None])).sum(axis=1)

@@ -1,4 +1,4 @@
-"""Two lists of other people's environments, none of which is in the knowledge base.
+"""Two lists of other people's environments. The knowledge base now holds some of them, which flatters the ranking.
 
 Changes are tried on DEVELOPMENT. REPORTED was fixed beforehand, and is only for the published figures.
 """

@@ -24,7 +24,8 @@ class Likeness:
         self._sorted = [np.sort(column[np.isfinite(column)]) for column in known.T]
         # The variants of one group are partly the same evidence.
         self._says = tasks.groupby("group")["group"].transform("size").to_numpy() ** -0.5
-        self._says *= np.where(tasks.reindex(columns=["package"]).fillna("")["package"] == "", 1, outside_say)
+        self._says *= np.where(tasks.get("package", "") == "", 1, outside_say)
+        self._is_used = np.isfinite(known).any(axis=0)  # a split that draws an empty column is wasted
         ranks = self._ranks(known)
         self._forest = fitted_forest(ranks, results, self._says, min_samples_leaf=leaf, max_features=feature_share)
         self._leaves = self._forest.leaves(ranks)
@@ -49,7 +50,7 @@ class Likeness:
             np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right")
             for known, values in zip(self._sorted, features.T, strict=True)
         ]
-        return np.where(np.isnan(features), np.nan, np.transpose(ranks)).astype(np.float32, order="C")
+        return np.where(np.isnan(features), np.nan, np.transpose(ranks))[:, self._is_used].astype(np.float32, order="C")
 
 
 def _features(profile: Profile) -> Array:

@@ -10,7 +10,7 @@ from metafeatures.regression import action_codes, bounded, products_of, residual
 from metafeatures.walking import STEPS, Walk, standardised
 
 _MOST_LAG, _MOST_INPUTS, _MOST_VALUES, _MOST_FEATURES = 64, 96, 16, 48
-_SURE = 6.0  # standard errors
+_SURE, _TRIED = 6.0, 3  # standard errors; the surest distances
 
 
 class Cue(NamedTuple):
@@ -32,16 +32,18 @@ def find_cue(walk: Walk, action_levels: Array) -> Cue:
     pasts = list(_pasts(ages))
     weighted, squared = (left * partners).astype(np.float32), inputs.astype(np.float32) ** 2
     scores = [_scores(inputs.astype(np.float32), squared, weighted, rows) for rows in pasts]
-    best = int(np.argmax(list(map(_surety, scores))))
-    if _surety(scores[best]) < _SURE:
-        return Cue()
-    rows, chosen = pasts[best], np.argsort(-np.abs(scores[best]).ravel())[:_MOST_FEATURES]
-    past, now = (products_of(each, partners)[:, chosen] for each in (inputs[rows] * (rows >= 0)[:, None], inputs))
-    gain = (_held_out_error(now, left) - _held_out_error(np.hstack([now, past]), left)) / (rewards**2).sum()
-    distance = np.average(np.arange(len(rows)) - rows, weights=left[:, 0] ** 2 * (rows >= 0))
-    strengths = np.abs(scores[best]).max(axis=1)
-    shown = set(sources[strengths > 0.6 * strengths.max()].tolist())
-    return Cue(float(np.clip(gain, 0, 1)), float(distance), tuple(shown))
+    cues = [Cue()]
+    for best in np.argsort(list(map(_surety, scores)), kind="stable")[-_TRIED:]:
+        if _surety(scores[best]) < _SURE:
+            continue
+        rows, chosen = pasts[best], np.argsort(-np.abs(scores[best]).ravel())[:_MOST_FEATURES]
+        past, now = (products_of(each, partners)[:, chosen] for each in (inputs[rows] * (rows >= 0)[:, None], inputs))
+        gain = (_held_out_error(now, left) - _held_out_error(np.hstack([now, past]), left)) / (rewards**2).sum()
+        distance = np.average(np.arange(len(rows)) - rows, weights=left[:, 0] ** 2 * (rows >= 0))
+        strengths = np.abs(scores[best]).max(axis=1)
+        shown = set(sources[strengths > 0.6 * strengths.max()].tolist())
+        cues.append(Cue(float(np.clip(gain, 0, 1)), float(distance), tuple(shown)))
+    return max(cues)
 
 
 def _one_hot(walk: Walk, rows: Array) -> tuple[Array, Array]:

@@ -39,7 +39,7 @@ def new_result(request: Request, budget: Budget, task: Task, ranking: Ranking) -
 def describe_search(result: Recommendation, store: RunStore) -> None:
     state, best = store.state, store.best()
     result.goal, result.records, result.search_state = state.goal, state.records, state
-    result.seconds, result.env_steps = result.seconds + state.seconds, result.env_steps + state.steps
+    result.seconds, result.env_steps = state.seconds, result.env_steps + state.steps
     result.stopped_short = not state.is_finished
     result.notes += failure_notes(state)
     if best and best in store.policies:
@@ -59,8 +59,7 @@ def describe_search(result: Recommendation, store: RunStore) -> None:
         if state.goal.objective == ONLINE:
             seeds = [each for each in state.of_stage(events.ONLINE_SCORE) if each.measured.steps == each.planned_steps]
             result.objective = Score([trial.score for trial in seeds if trial.curve])
-        result.notes += tuning_notes(state, result)
-        result.notes += result.review.notes
+        result.notes += result.review.notes + tuning_notes(state, result)
         for text in limit_warnings(result):
             result.warn(text)
         if warning := not state.goal.limits and random_play_warning(state.task, state.goal.measured(result.score)):

@@ -1,6 +1,5 @@
 """What follows a search: the diagnosis, what the policy does, and its score on other scenarios."""
 
-import time
 from dataclasses import replace
 
 from advisor.diagnosis.review import Review, review_policy, review_task
@@ -43,7 +42,7 @@ def review(
 
 
 def review_search(workers: Workers, request: Request, store: RunStore, result: Result) -> None:
-    state, best, started = store.state, store.best(), time.monotonic()
+    state, best = store.state, store.best()
     if not (best and best in store.policies):
         return
     policy, amount, most_steps = store.policies[best], review_reserve(state), state.rules.most_review_steps
@@ -56,7 +55,6 @@ def review_search(workers: Workers, request: Request, store: RunStore, result: R
         arguments = derive_seed(state.seed, SCORING, 4), range(state.rules.scoring_episodes), allowance
         result.test = workers.call(test_spec, _score_elsewhere, state.task, policy, *arguments)
         result.test_label, result.env_steps = test_spec.label, result.env_steps + result.test.steps
-    result.seconds = time.monotonic() - started
 
 
 def require_same_spaces(workers: Workers, env_spec: EnvSpec, test_spec: EnvSpec) -> None:

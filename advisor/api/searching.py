@@ -97,7 +97,7 @@ def tune(
         store.flush()
         if tracker:
             tracker.start()
-        if not state.is_finished:
+        if not (was_finished := state.is_finished):
             announce("compiling", state.used / state.total)
             with clock.paused():
                 designs = [trial.design for trial in state.open.values()]
@@ -108,6 +108,9 @@ def tune(
         TrialRunner(workers, request.env_spec, store, clock).run(on_flush)
         announce("diagnosing", 1)
         review_search(workers, request, store, result)
+        if not was_finished:
+            store.record(events.Spent(), clock.seconds)
+            store.flush()
     except BaseException as error:
         is_interrupt = isinstance(error, KeyboardInterrupt)
         _stop_short(result, store, workers, tracker, KILLED if is_interrupt else FAILED, clock.seconds)

@@ -64,7 +64,10 @@ def time_to_learn(state: State, trial: TrialState) -> float:
     base = curve[0].mean_return if state.task.random_objective is None else state.task.random_objective
     if level <= base:
         return trial.spent
-    steps = next(point.steps for point in curve if point.mean_return >= level - 0.05 * (level - base))
+    wanted = level - 0.05 * (level - base)
+    place = next(place for place, point in enumerate(curve) if point.mean_return >= wanted)
+    before, after = curve[max(place - 1, 0)], curve[place]  # which may lie far apart
+    steps = math.exp(np.interp(wanted, [before.mean_return, after.mean_return], np.log([before.steps, after.steps])))
     return trial.spent * steps / max(trial.measured.steps, 1)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,17 @@ from advisor.files import DAMAGE
 from advisor.learners import LEARNERS
 from knowledge_base import SHIPPED, KnowledgeError, Records
 
+OWN = "own"  # the package of the user's tasks
+
 
 def with_shipped(knowledge: str | Path | None) -> Records:
     """The shipped records, and those in the folder `knowledge`."""
     shipped = _current(SHIPPED)
-    return shipped if knowledge is None else shipped + _current(Path(knowledge))
+    if knowledge is None:
+        return shipped
+    own = _current(Path(knowledge))  # which count in full, however many of the suite's tasks are like them
+    tasks = own.tasks.assign(package=own.tasks["package"].replace("", OWN), group=f"{OWN} " + own.tasks["group"])
+    return shipped + replace(own, tasks=tasks)
 
 
 def read_knowledge(folder: Path) -> Records:

@@ -76,7 +76,7 @@ def test_says_so_when_nothing_beats_a_random_policy():
         def _reward(self):
             return 1.0
 
-    assert "random policy" in advisor.autotune(Adrift, steps=400_000, learner="sarsa", track=False).notes[-1]
+    assert "random policy" in advisor.autotune(Adrift, steps=400_000, learner="sarsa", track=False).notes[0]
 
 
 def test_a_design_that_the_search_finds_better_is_confirmed_on_a_fresh_seed():

@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,6 +17,7 @@ from advisor.training import checkpoints, intervals
 from advisor.training.trial import Trial
 from advisor.tuning import stages
 from metafeatures import Allowance
+from tests.contract.test_every_pair import Homing
 from tests.processes import logged
 from tests.support import USER_ENVS, assert_rebuilds, covering_pairs, opened, quick, trained
 from tests.user_envs import GlobalRandomness, _Homing
@@ -147,11 +149,13 @@ def test_a_long_interval_is_checkpointed_while_it_runs_and_that_changes_nothing(
 
 @pytest.mark.parametrize("pair", covering_pairs(), ids="+".join)
 def test_a_checkpoint_trains_on_as_the_trial_would(pair):
-    env = "advisor/Cliff" if pair[1] == "table" else _Homing
-    (handle, task), trial, copy = opened(env), Trial(quick(*pair), 0, 1500), Trial(quick(*pair), 0, 1500)
+    env, design = {"table": "advisor/Cliff", "cnn": partial(Homing, *pair)}.get(pair[1], _Homing), quick(*pair)
+    if "n_envs" in design.params:  # a pause cuts the episodes of several
+        design = design.with_params({"n_envs": 1})
+    (handle, task), trial, copy = opened(env), Trial(design, 0, 1500), Trial(design, 0, 1500)
     trial.train(handle, task, Allowance(600))
     trial.validate(handle, task, trial.policy(task), 0, 2, Allowance(500))
-    unbroken = trained(quick(*pair), env, 1500)[0]
+    unbroken = trained(design, env, 1500)[0]
     trial.pause(handle)
     checkpoints.restore(copy, checkpoints.dump(trial))
     copy.train(opened(env)[0], task, Allowance(900))

@@ -4,6 +4,7 @@
 """
 
 import json
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -48,7 +49,9 @@ def steps_for(design):
 def weight_norms(design):
     norms = {}
     families = GRIDS if design.approximator == "cnn" else TASKS
-    for family in (family for family in families if can_run(design, task_of(family)[1].profile)):
+    for family in (
+        family for family in families if can_run(design, replace(task_of(family)[1].profile, hidden_state=1))
+    ):
         trial = Trial(design, 0, 2**16)
         trial.train(*task_of(family), Allowance(steps_for(design)))
         norms[family] = float(np.linalg.norm(trial.learning[1].model.weights)) if trial.learning else None

@@ -180,7 +180,7 @@ def test_a_simulator_that_allows_one_instance_on_the_machine_gets_one_worker():
 
 def test_an_instance_with_a_client_is_not_copied():
     result = advisor.autotune(env := ClientFreesItsWorld(), steps=30_000, learner="sarsa", workers=2, track=False)
-    assert "could free" in result.notes[0] and env.client.world()
+    assert any("could free" in note for note in result.notes) and env.client.world()
 
 
 @pytest.mark.parametrize("count", [0, 1])

@@ -18,7 +18,7 @@ from tests.processes import BIN, free_port, is_alive, kill_family, mlflow_server
 from tests.support import command, refusal
 
 NAME = "<script>window.ran=1</script><img src=x onerror=window.ran=1>$^$*[a](b)*"
-PLOTS = {"policy", "race", "curves", "sensitivity", "stability", "neighbours"}
+PLOTS = {"policy", "race", "curves", "sensitivity", "stability", "neighbours", "episodes", "actions"}
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import advisor
 from advisor import InputError
 from advisor.api.one_design import train_request
 from advisor.execution.workers import Workers
+from advisor.tuning import stages
 from advisor.tuning.request import Request
 from tests.processes import finish, is_alive, start, until
 from tests.support import play, quick
@@ -69,8 +70,9 @@ def test_a_dead_worker_ends_the_run_and_nothing_is_left():
         assert not list(Path(scratch).glob("rl-advisor-*"))
 
 
-def test_a_search_gives_its_winner_both_cores_and_its_design_rebuilds_it():
-    slow = {"n_steps": 512, "learning_rate": 2e-5}  # so that it is still climbing on any machine
+def test_a_search_gives_its_winner_both_cores_and_its_design_rebuilds_it(monkeypatch):
+    monkeypatch.setattr(stages, "time_to_learn", lambda _, trial: trial.spent)  # still climbing, on any machine
+    slow = {"n_steps": 512, "learning_rate": 2e-5}
     result = advisor.autotune(_Homing, budget=6, workers=2, learner="ppo", approximator="mlp", params=slow, track=False)
     assert max(trial.most_cores for trial in result.search_state.trials.values()) == 2
     result.save("out")

@@ -122,7 +122,8 @@ def test_intervals_and_risks_are_those_of_the_similar_tasks():
 def test_a_group_that_is_left_out_takes_the_designs_tuned_on_it_along():
     known = Records.read(SHIPPED).without("cart")
     assert "cart" not in " ".join([*known.tasks["group"], *known.designs["tuned_on"]]).split()
-    assert set(known.runs["design"]) == set(known.designs["design"]) and 20 < len(known.designs) < len(candidates())
+    assert set(known.runs["design"]) == set(known.designs["design"]) & set(Records.read(SHIPPED).runs["design"])
+    assert 20 < len(known.designs) < len(candidates())
 
 
 def test_a_task_far_from_all_known_ones_is_said_to_be():

@@ -153,7 +153,7 @@ def hosted(seconds=30.0, **options):
 def test_a_leader_that_is_still_climbing_gets_every_core_and_one_that_has_levelled_off_does_not():
     def most_cores(level_at):
         search = hosted(rules=replace(Rules(), fewest_search_trials=10**9))
-        search.observed = lambda number, steps, _: is_deep(search, number) * min(steps / level_at, 1) + 0.1
+        search.observed = lambda number, steps, _: is_deep(search, number) * min(steps / level_at, 1)
         search.run()
         return max(each.cores for each in logged(search, events.Continue))
 

@@ -10,6 +10,7 @@ from advisor.learners import LEARNERS
 from advisor.study.analysis.statistics import Comparison
 from advisor.study.runs import POINTS
 from advisor.training.stability import DIVERGED, OSCILLATING
+from advisor.tuning.knowledge import OWN
 from knowledge_base import Records, Run
 from knowledge_base.scores import FLOOR, over_seeds, read_at, score_runs
 
@@ -19,7 +20,9 @@ _ROLES = ["alpha", "lambda", "epsilon"]
 
 class Evidence:
     def __init__(self, experiments: Records, knowledge: Records) -> None:
-        knowledge = knowledge.of_tasks(knowledge.tasks[knowledge.tasks["package"] == ""])  # others' runs are longer
+        knowledge = knowledge.of_tasks(
+            knowledge.tasks[knowledge.tasks["package"].isin(["", OWN])]
+        )  # others' runs are longer
         self.knowledge, self._scores = knowledge, score_runs(knowledge)
         self.tasks = knowledge.tasks.assign(unit=self._scores.units)
         self.runs = _scored(experiments, self.tasks)
