@@ -14,6 +14,7 @@ FEWEST_STEPS = 500
 _CENTRES = 250
 _RIDGE = 1e-7
 _LAGS = 4
+_EPISODES_FOR_AN_AGE = 30  # with fewer, the steps of an episode are taken in stretches
 
 
 class Unexplained(NamedTuple):
@@ -124,7 +125,8 @@ def residuals(states: Array, actions: Array, ages: Array, targets: Array) -> Arr
     """What a quick model of these states, the actions and the time in the episode leaves of the targets."""
     states = states[:, :: 1 + states.shape[1] // (len(states) // 40)]
     few = states[:, :: 1 + states.shape[1] // 8]
-    times = np.log2(1 + ages).astype(int)[:, None] == np.arange(int(np.log2(1 + ages.max())) + 1)
+    stages = ages if ages.max() < len(ages) / _EPISODES_FOR_AN_AGE else np.log2(1 + ages).astype(int)
+    times = stages[:, None] == np.arange(stages.max() + 1)
     mixed = products_of(np.hstack([actions[:, :12], few]), few)
     ageing = np.hstack([times, standardised(ages[:, None])])
     return _residuals(np.hstack([ageing, states, states**2, actions, actions**2, mixed]), targets)

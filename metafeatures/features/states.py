@@ -92,7 +92,10 @@ def input_sparsity(samples: Samples) -> float:
     walk = samples.walk
     seen = walk.observations[:: 1 + len(walk.observations) // _SPARSITY_ROWS]
     is_one_hot = walk.categorical & (walk.levels > 2)
-    rows, is_new = np.arange(len(seen))[:, None], np.diff(np.sort(seen, axis=0), axis=0, prepend=-np.inf) > 0
+    rows, is_new = (
+        np.arange(len(seen))[:, None],
+        np.diff(np.sort(seen, axis=0), axis=0, prepend=-np.inf) > 1e-9 * walk.span,
+    )
     commonest = (1 + rows - np.maximum.accumulate(rows * is_new, axis=0)).max(axis=0)  # the longest run of one value
     unusual = np.where(is_one_hot, 1, 1 - commonest / len(seen))
     return float(1 - unusual.sum() / input_count(samples))

@@ -85,7 +85,11 @@ def test_actions_are_valid_out_to_the_bounds(space, position):
     any_space,
     any_space,
     st.sampled_from(
-        [pair for pair in covering_pairs() if pair[1] not in ("table", "fuzzy-automaton", "locally-weighted", "cnn")]
+        [
+            ("lspi", "linear") if pair[0] == "lspi" else pair  # it refuses a large basis
+            for pair in covering_pairs()
+            if pair[1] not in ("table", "fuzzy-automaton", "locally-weighted", "cnn")
+        ]
     ),
     st.integers(1, 2),
 )
