@@ -86,9 +86,11 @@ def test_actions_are_valid_out_to_the_bounds(space, position):
     any_space,
     st.sampled_from(
         [
-            ("lspi", "linear") if pair[0] == "lspi" else pair  # it refuses a large basis
+            pair
             for pair in covering_pairs()
-            if pair[1] not in ("table", "fuzzy-automaton", "locally-weighted", "cnn")
+            if {"lspi", "table", "fuzzy-automaton", "locally-weighted", "cnn"}.isdisjoint(
+                pair
+            )  # which limit the spaces
         ]
     ),
     st.integers(1, 2),
