@@ -60,7 +60,8 @@ def _telling(task: Task, episodes: list[Episode]) -> tuple[dict[str, tuple[str, 
         if gains[i].any() and unknown[i] > _LEAST_UNKNOWN:
             target = gains[i].argmax()
             found[keys[i]] = names[target], min(plain[target], 1), errors[i, target]
-    return found, float(min(gains[-1].max(), 1))
+    # A smooth model fits discrete states badly, and the past makes up for that. The probe tests those by counts.
+    return found, 0.0 if walk.discrete.all() else float(min(gains[-1].max(), 1))
 
 
 def _as_walk(task: Task, episodes: list[Episode]) -> tuple[Walk, list[dict[str, float]]]:
