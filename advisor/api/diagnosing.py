@@ -15,10 +15,10 @@ from advisor.policies.policy import Policy
 from advisor.tasks.survey import PROBE_SECONDS, survey
 from advisor.tuning.budget import Stopwatch
 from advisor.tuning.request import Request
+from advisor.tuning.rules import FOR_DIAGNOSIS
 from advisor.watchdog import DEFAULT_TIMEOUT
 
 DEFAULT_SECONDS = 20.0
-_MOST_STEPS = 400_000
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,6 @@ def _with_policy(request: Request, policy: Policy) -> Diagnosis:
         workers.open(env_spec := env_spec_for(policy, request))
         clock, (steps, seconds) = Stopwatch(), budget.limits(budget.total)
         task = workers.call(env_spec, survey, seed, steps / 3, min(seconds / 3, PROBE_SECONDS))
-        limits = min(steps - task.survey_steps, _MOST_STEPS), seconds - clock.seconds
+        limits = min(steps - task.survey_steps, FOR_DIAGNOSIS.most_review_steps), seconds - clock.seconds
         found = review(workers, env_spec, task, policy, seed, limits, is_trained=True)
     return Diagnosis(env_spec.name, found.findings, task.notes + found.notes)

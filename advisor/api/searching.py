@@ -29,7 +29,7 @@ from advisor.tuning.budget import Budget, Stopwatch
 from advisor.tuning.folders import SEARCH_FILE
 from advisor.tuning.request import Request
 from advisor.tuning.resuming import resume
-from advisor.tuning.rules import Rules
+from advisor.tuning.rules import FOR_DIAGNOSIS
 from advisor.tuning.run_store import RunStore
 from advisor.tuning.runner import TrialRunner
 from advisor.tuning.search_file import SearchFile
@@ -128,7 +128,8 @@ def tune(
 def _begin(
     workers: Workers, request: Request, folder: Path | None, announce: Announce
 ) -> tuple[RunStore, SearchFile, Adviser, list[str]]:
-    env_spec, budget, _ = request.env_spec, request.allowed, (request.goal, request.space)  # which check the request
+    env_spec, budget = request.env_spec, request.allowed
+    _ = request.goal, request.space  # reading them checks them, before any work is done
     if budget.total < (_LEAST_SECONDS if budget.by_clock else _LEAST_STEPS):
         raise InputError(f"That budget is too small to learn anything. Allow at least 1s, or {_LEAST_STEPS} steps.")
     workers.open(env_spec)
@@ -168,7 +169,7 @@ def _resume(
 def _new_state(request: Request, task: Task, *, by_clock: bool) -> State:
     goal, has_baseline = request.goal.for_returns(task.random_returns), request.env_spec.baseline is not None
     state = State(task, goal, request.space, request.seed or 0, by_clock, has_baseline, request.test_spec is not None)
-    return replace(state, rules=Rules(review_share=0.3, most_review_steps=400_000)) if request.diagnoses else state
+    return replace(state, rules=FOR_DIAGNOSIS) if request.diagnoses else state
 
 
 def _adviser(request: Request) -> Adviser:

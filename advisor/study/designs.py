@@ -104,7 +104,8 @@ _OFFERS = [
     Offer(_offer("ppo", "mlp", _QUICK | {"history": 4, "ent_coef": 0.01})),
     Offer(Candidate(_PATIENT[0], _MUJOCO_GROUPS)),
 ]
-_FITTING, _STORED_STEPS = 10, 2**20
+_FITTING = 10
+_STORED_STEPS = 2**20  # no learner that stores its steps gets further in the time
 
 
 def can_run(design: Design, profile: Profile) -> bool:

@@ -81,3 +81,6 @@ class Rules:
     longest_interval_seconds: float = 15.0
     most_failures_in_a_row: int = 3
     kept_policies: int = 8
+
+
+FOR_DIAGNOSIS = Rules(review_share=0.3, most_review_steps=400_000)  # where the findings matter more than the policy
