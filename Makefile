@@ -23,6 +23,7 @@ knowledge: install
 	$(BIN)/python -m advisor.study.finding
 	$(BIN)/advisor benchmark --out knowledge_base/data --seeds 2 --leader-seeds 4 --long-tasks 30
 	$(BIN)/python -m advisor.study.outside_runs
+	$(BIN)/python -m advisor.study.outside_runs --mechanisms --seconds 3
 	$(BIN)/python docs/tables.py
 	$(BIN)/advisor study --out docs
 

@@ -26,7 +26,7 @@ ROWS = {
     "sac-two-workers": ("sac-strong", WALKERS, {"steps": 100_000, "workers": 2}),
     "minatar": ("pqn-grid", MINATAR, {"budget": "60s"}),
     "minatar-ppo": ("ppo-quick", MINATAR, {"budget": "40s"}),
-    "memory": ("ppo-memory", [*POPGYM, OWN + "Cue"], {"budget": "30s"}),
+    "memory": ("ppo-memory", [*POPGYM, "advisor.study.mechanisms:Cue"], {"budget": "30s"}),
     "fetch": ("sac-goals", ["gymnasium_robotics:FetchReach-v4"], {"budget": "20s"}),
     "switches": ("dqn-goals", [f"{HERE.parent / 'tests/more_user_envs.py'}:SparseGoal"], {"budget": "10s"}),
     "minigrid": ("ppo-grid", MINIGRID, {"budget": "30s"}),

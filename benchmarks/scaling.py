@@ -26,7 +26,7 @@ ROWS = {
     "sac, HalfCheetah": (DESIGNS / "sac-strong.yaml", "HalfCheetah-v4", 7_000),
     "dqn, CartPole": (Design("dqn", "mlp"), f"{HERE / 'envs.py'}:CartPole", 300_000),
     "pqn + cnn, Breakout": (DESIGNS / "pqn-grid.yaml", BREAKOUT, 81_920),
-    "ppo + recurrent, Cue": (DESIGNS / "ppo-memory.yaml", f"{HERE / 'deep_envs.py'}:Cue", 307_200),
+    "ppo + recurrent, Cue": (DESIGNS / "ppo-memory.yaml", "advisor.study.mechanisms:Cue", 307_200),
     "policy-search, HalfCheetah": (SEARCH, "HalfCheetah-v4", 96_000),
 }
 

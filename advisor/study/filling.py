@@ -13,6 +13,7 @@ from advisor.envs.spec import EnvSpec
 from advisor.errors import InputError
 from advisor.execution.workers import Workers
 from advisor.study.designs import can_run
+from advisor.study.mechanisms import group_of
 from advisor.study.outside_tasks import outside_tasks
 from advisor.study.runs import Run, measure_task, run_all, seconds_for
 from advisor.study.tasks import task_name
@@ -93,7 +94,7 @@ class Filling:
 def _description(env_spec: EnvSpec) -> dict[str, str]:
     family, code = env_spec.name.removeprefix("advisor/").removesuffix("-v0"), code_digests(env_spec.target)
     outside = next((task for task in outside_tasks() if task.env_spec.name == env_spec.name), None)
-    group = FAMILIES[family].group if family in FAMILIES else outside.group if outside else family
+    group = FAMILIES[family].group if family in FAMILIES else outside.group if outside else group_of(family) or family
     names = {"task": task_name(env_spec), "family": family, "group": group}
     return names | {"package": outside.package if outside else "", "code": digest(str(code)) if code else ""}
 

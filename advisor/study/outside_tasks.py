@@ -30,6 +30,7 @@ _GYMNASIUM_GROUPS = {
     "Pusher-v5": "arm",
     "Walker2d-v5": "locomotion",
     "Ant-v5": "locomotion",
+    "InvertedPendulum-v5": "cart",
 }
 
 
@@ -80,13 +81,21 @@ _PACKAGES: dict[str, tuple[Callable[[str], Any], list[str]]] = {
     ),
     "minigrid": (
         _minigrid,
-        ["DoorKey-5x5", "Dynamic-Obstacles-6x6", "Unlock", "LavaGapS5", "MemoryS7", "SimpleCrossingS9N1"],
+        [
+            "DoorKey-5x5",
+            "Dynamic-Obstacles-6x6",
+            "Unlock",
+            "LavaGapS5",
+            "MemoryS7",
+            "SimpleCrossingS9N1",
+            "Empty-Random-6x6",
+        ],
     ),
     "popgym": (
         lambda name: _registered("popgym", f"popgym-{name}Easy-v0"),
         [
             *("RepeatPrevious", "NoisyPositionOnlyPendulum", "MineSweeper", "PositionOnlyCartPole"),
-            *("HigherLower", "RepeatFirst", "CountRecall", "VelocityOnlyCartpole"),
+            *("HigherLower", "RepeatFirst", "CountRecall", "VelocityOnlyCartpole", "MultiarmedBandit"),
         ],
     ),
     "mo-gymnasium": (
@@ -104,7 +113,6 @@ _PACKAGES: dict[str, tuple[Callable[[str], Any], list[str]]] = {
         partial(_registered, "gymnasium_robotics"),
         ["PointMaze_UMaze-v3", "AdroitHandPen-v1", "PointMaze_MediumDense-v3", "PointMaze_Open-v3"],
     ),
-    "highway-env": (partial(_registered, "highway_env"), ["highway-fast-v0", "parking-v0", "two-way-v0"]),
     "mobile-env": (partial(_registered, "mobile_env"), ["mobile-small-central-v0"]),
     "gym-anytrading": (_prices, ["stocks-v0", "forex-v0"]),
     "flappy-bird-gymnasium": (

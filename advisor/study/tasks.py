@@ -4,6 +4,7 @@ from typing import Any
 
 from advisor.credentials import without_secrets
 from advisor.envs.spec import EnvSpec, find
+from advisor.study.mechanisms import mechanism_tasks
 from advisor.study.outside_tasks import outside_tasks
 
 _NOISY = {"action_noise": 0.15}
@@ -194,7 +195,7 @@ def suite_tasks() -> list[EnvSpec]:
 
 
 def shipped_tasks() -> list[EnvSpec]:
-    return suite_tasks() + [task.env_spec for task in outside_tasks()]
+    return suite_tasks() + mechanism_tasks() + [task.env_spec for task in outside_tasks()]
 
 
 def task_name(env_spec: EnvSpec) -> str:
