@@ -14,7 +14,7 @@ from advisor.policies.policy import Policy
 from metafeatures import Allowance
 
 _EPISODES, _RANDOM_STEPS, _MOST_NUMBERS = 40, 3000, 5e6
-_MOST_CONSTANTS = 10
+_MOST_CONSTANTS, _HELD_STEPS = 10, 8
 _SUCCESS = re.compile(r"(?i)(^|[._])(success|succeeded|solved|won)$")
 _FAILURE = re.compile(r"(?i)(^|[._])(crash|collision|collided|fail|failure|dead|died|fell|bankrupt)(ed)?$")
 
@@ -73,6 +73,17 @@ class Evidence:
         allowance = self.share(0.3)
         agents = list(map(self.player.constant, self._constants()))
         return [self.player.play(agent, number, allowance) for number in range(3) for agent in agents]
+
+    def wandering_episodes(self) -> list[Episode]:
+        """Random actions that are each held for a while get further than random play does."""
+        held = self.player.at_random(0).copy()
+
+        def wander(step: int) -> Doubles:
+            if not step or self.player.rng.random() < 1 / _HELD_STEPS:
+                held[:] = self.player.at_random(step)
+            return held
+
+        return self.player.play_many(wander, _EPISODES, self.share(0.4))
 
     def scored(self, episodes: list[Episode], fewest: int = 4) -> Score:
         if (score := score_of(episodes)).episodes < fewest:

@@ -14,6 +14,9 @@ KIND = "hidden-state"
 _MOST_FIELDS, _MOST_INPUTS, _MOST_STEPS = 24, 64, 2500
 _LEFT, _LEAST_GAIN = 0.3, 0.03  # of the error without it; of the variance of what follows
 _LEAST_UNKNOWN = 0.05  # of a field's variance, given the observation
+# A field that keeps one value through each episode is a parameter. It cannot stand in for a misfit of the model, as a
+# field that moves with the state can, so less is asked of it.
+_OF_A_PARAMETER = 0.5, 0.003, 0.02
 _SURE_OF_THE_PROBE = 0.4
 
 
@@ -53,11 +56,15 @@ def _telling(task: Task, episodes: list[Episode]) -> tuple[dict[str, tuple[str, 
     keys = list(dict.fromkeys(key for info in infos for key in info))[:_MOST_FIELDS]
     values = [np.array([info.get(key, 0.0) for info in infos]) for key in keys]
     plain, errors, unknown = regression.errors_with(walk, action_levels(task.interface.actions), values)
-    gains = np.where((errors < _LEFT * plain) & (plain - errors > _LEAST_GAIN), plain - errors, 0)
+    is_parameter = [*(not np.diff(each)[walk.ages[1:] > 0].any() for each in values), False]
+    left, least_gain, least_unknown = np.where(
+        np.c_[is_parameter], _OF_A_PARAMETER, (_LEFT, _LEAST_GAIN, _LEAST_UNKNOWN)
+    ).T
+    gains = np.where((errors < left[:, None] * plain) & (plain - errors > least_gain[:, None]), plain - errors, 0)
     names = [*(f"the change of {task.interface.observations.name_of(int(j))}" for j in varying), "the reward"]
     found = {}
     for i in np.argsort(-gains.max(axis=1)[:-1], kind="stable"):
-        if gains[i].any() and unknown[i] > _LEAST_UNKNOWN:
+        if gains[i].any() and unknown[i] > least_unknown[i]:
             target = gains[i].argmax()
             found[keys[i]] = names[target], min(plain[target], 1), errors[i, target]
     # A smooth model fits discrete states badly, and the past makes up for that. The probe tests those by counts.

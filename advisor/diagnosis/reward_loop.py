@@ -21,8 +21,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         return
     usual = usual_rewards([*evidence.random, *evidence.own])
     finished = [each for each in (*evidence.random, *evidence.own) if ends_well(each, usual)]
-    if not finished:
-        finished = [each for each in evidence.constant_episodes() if ends_well(each, usual)]
+    for play in (evidence.wandering_episodes, evidence.constant_episodes):
+        finished = finished or [each for each in play() if ends_well(each, usual)]
     if finished and (earned := np.mean([each.total for each in looping])) > np.median(
         [each.total for each in finished]
     ):

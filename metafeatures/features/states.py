@@ -12,7 +12,7 @@ from metafeatures.samples import Samples, UnmeasurableError
 _BINS = 10
 _APART = 5  # states this many samples apart are taken to be independent
 _MOST_COORDINATES = _SPARSITY_ROWS = 1_000
-_LEFT_BY_THE_PAST = 0.6
+_LEFT_BY_THE_PAST, _LEFT_OF_MANY_INPUTS, _MANY_INPUTS = 0.6, 0.3, 40
 
 
 def state_dimension(samples: Samples) -> int:
@@ -122,8 +122,9 @@ def _recent_gain(samples: Samples) -> tuple[str, float]:
         return "by counts", samples.counted_memory_gain
     errors = samples.unexplained
     # Where a smooth model fits badly, as at contacts, the past makes up for a part of that. It makes up for most of it
-    # only where something is hidden.
-    gains = np.where(errors.with_past < _LEFT_BY_THE_PAST * errors.informed, errors.informed - errors.with_past, 0)
+    # only where something is hidden. The more inputs, the worse the fit.
+    left = _LEFT_OF_MANY_INPUTS if (samples.walk.span > 0).sum() > _MANY_INPUTS else _LEFT_BY_THE_PAST
+    gains = np.where(errors.with_past < left * errors.informed, errors.informed - errors.with_past, 0)
     return "by a smooth model", float(np.clip(max(gains.max(), errors.reward_lead), 0, 1))
 
 
