@@ -32,6 +32,11 @@ def measure_spaces(walk: Walk, action_levels: Array) -> Profile:
     return _measure(Samples(walk, action_levels, Branches()), CHEAP)
 
 
+def measure_log(walk: Walk, action_levels: Array) -> Profile:
+    """What can be told from steps that someone else took."""
+    return _measure(Samples(walk, action_levels, Branches(reason="a log cannot be replayed")), FEATURES)
+
+
 def _measure(samples: Samples, wanted: Container[str]) -> Profile:
     values: dict[str, Any] = {}
     notes = {}

@@ -10,6 +10,7 @@ from advisor.execution.workers import Workers, start_workers
 from advisor.parameters import Params
 from advisor.tuning.request import Request
 from advisor.watchdog import DEFAULT_TIMEOUT
+lazy from advisor.api.logs import log_name, tune_on_log
 lazy from advisor.api.searching import advise, tune
 lazy from advisor.reporting.recommendation import Recommendation
 lazy from advisor.tracking.store import Store
@@ -42,8 +43,10 @@ def recommend(
 
 
 def autotune(
-    env: Any,
+    env: Any = None,
     *,
+    transitions: Any = None,
+    columns: dict[str, str | Sequence[str]] | None = None,
     budget: str | float | None = None,
     steps: int | None = None,
     seed: int = 0,
@@ -70,22 +73,33 @@ def autotune(
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
 ) -> Recommendation:
-    """Probe, rank, race and tune within `budget` (30 s by default) or `steps`, and return the best policy."""
+    """Probe, rank, race and tune within `budget` (30 s by default) or `steps`, and return the best policy.
+
+    With `transitions`, it learns from that log alone, and the result has an `.estimate` of its return.
+    """
     request = Request(**locals())
     if request.resume and request.out is None:
         raise InputError("To resume a search, name its folder with `out`.")
     with opened_search(request, has_folder=request.out is not None) as (pool, folder):
-        return tune(pool, request, folder)
+        return (tune if request.transitions is None else tune_on_log)(pool, request, folder)
 
 
 @contextmanager
 def opened_search(request: Request, *, has_folder: bool) -> Iterator[tuple[Workers, Path | None]]:
     """The workers start first, so that they import what they need while this process does."""
-    with start_workers(request.workers, request.scheduler) as workers:
+    if request.env is None and request.transitions is None:
+        raise InputError("Name an environment, with --env, or a log, with --transitions.")
+    is_log = request.transitions is not None
+    with (
+        Workers(int(request.env is not None))
+        if is_log
+        else start_workers(request.workers, request.scheduler) as workers
+    ):
         if request.track:
             Store.chosen().require_ready()
         if not has_folder:
             yield workers, None
             return
-        with results_folder(request.out, request.env_spec.name, resume=request.resume) as folder:
+        name = log_name(request) if is_log else request.env_spec.name
+        with results_folder(request.out, name, resume=request.resume and not is_log) as folder:
             yield workers, folder

@@ -23,8 +23,9 @@ from advisor.training.stored_task import overridden
 from advisor.tuning.request import Request
 from advisor.watchdog import DEFAULT_TIMEOUT
 from metafeatures import Allowance, Profile
+lazy from advisor.api.logs import estimate_request
 
-_SCORE_EPISODES, _SCORE_SECONDS = 100, 10.0
+_SCORE_EPISODES = 100
 _SURVEY_SECONDS = 3.0
 
 
@@ -55,6 +56,7 @@ def train(
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
     transitions: Any = None,
+    columns: dict[str, str | Sequence[str]] | None = None,
     workers: int | None = None,
     limits: str | Sequence[str] | None = None,
     start_from: Any = None,
@@ -86,6 +88,7 @@ def run_trial(
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
     transitions: Any = None,
+    columns: dict[str, str | Sequence[str]] | None = None,
     workers: int | None = None,
     limits: str | Sequence[str] | None = None,
     start_from: Any = None,
@@ -112,8 +115,10 @@ class Evaluation(Score):
 
 def evaluate(
     policy: Policy | str | Path,
-    env: Any,
+    env: Any = None,
     *,
+    transitions: Any = None,
+    columns: dict[str, str | Sequence[str]] | None = None,
     episodes: int = 100,
     seed: int = 0,
     baseline: Any = None,
@@ -121,11 +126,22 @@ def evaluate(
     reset_options: dict[str, Any] | None = None,
     max_episode_steps: int | None = None,
     step_timeout: float = DEFAULT_TIMEOUT,
-) -> Evaluation:
-    """A policy's return on fresh episodes: `.mean_return`, `.ci95`, `.returns`, `.kpis` and `.baseline`."""
+) -> Any:
+    """A policy's return on fresh episodes: `.mean_return`, `.ci95`, `.returns`, `.kpis` and `.baseline`.
+
+    With `transitions`, an estimate from that log: `.mean_return`, `.ci95`, `.logged_return` and `.method`.
+    """
     request = Request(**locals())
+    if is_on_log(request):
+        return estimate_request(request, policy_of(request))[0]
     with Workers(0) as workers:
         return evaluate_request(workers, request)[1]
+
+
+def is_on_log(request: Request) -> bool:
+    if (request.env is None) == (request.transitions is None):
+        raise InputError("Name either an environment, with --env, or a log, with --transitions.")
+    return request.env is None
 
 
 def evaluate_request(workers: Workers, request: Request) -> tuple[EnvSpec, Evaluation, list[str]]:
@@ -153,9 +169,3 @@ def env_spec_for(policy: Policy, request: Request) -> EnvSpec:
     if recipe.env or recipe.env_name:
         return overridden(recipe, env_spec)[1]
     return replace(env_spec, default_limit=recipe.episode_limit)
-
-
-def score_trained(workers: Workers, env_spec: EnvSpec, task: Task, policy: Policy) -> Score:
-    allowance = Allowance(seconds=max(_SCORE_SECONDS, 3 * task.horizon * task.profile.step_seconds))
-    seed = derive_seed(policy.recipe.seed, SCORING)
-    return workers.call(env_spec, score, task, policy, seed, range(_SCORE_EPISODES), allowance)

@@ -19,7 +19,7 @@ from advisor.parameters import Parameter, Params, Span
 from advisor.preprocessing.adapter import Inputs
 
 MOST_CELLS, _MOST_INPUTS = 2**16, 16
-_MOST_MULTILINEAR = 4  # inputs; beyond, a simplex of d + 1 cells stands for the 2^d corners
+MOST_MULTILINEAR = 4  # inputs; beyond, a simplex of d + 1 cells stands for the 2^d corners
 _HALF_CONFIDENCE = f32(0.1)
 _FIRST_INTERVAL = 300  # writes between evolutions
 _ROUNDS, _INTERVAL, _DUE, _AXES = range(4)  # layout; then each input's cells, then each one's stride
@@ -35,7 +35,7 @@ def _build(params: Params, inputs: Inputs, outputs: int, _rng: np.random.Generat
         if resolution == 2:
             inputs = inputs._replace(categorical=np.zeros(dimension, bool))
         resolution = max(2, resolution - 1)
-    size, corners = int(cells.prod()) * outputs, 2**dimension if dimension <= _MOST_MULTILINEAR else dimension + 1
+    size, corners = int(cells.prod()) * outputs, 2**dimension if dimension <= MOST_MULTILINEAR else dimension + 1
     return Model(
         _outputs.address(),
         _memberships.address(),
@@ -70,7 +70,7 @@ def _locate(model: Model, inputs: Floats) -> None:
         active[0] += np.uint32(below) * strides[j]
         fractions[j] = position - below
     for j in range(dimension):
-        if dimension <= _MOST_MULTILINEAR:
+        if dimension <= MOST_MULTILINEAR:
             for i in range(1 << j):
                 active[i + (1 << j)], memberships[i + (1 << j)] = active[i] + strides[j], memberships[i] * fractions[j]
                 memberships[i] -= memberships[i + (1 << j)]
@@ -86,6 +86,11 @@ def _locate(model: Model, inputs: Floats) -> None:
 @helper
 def _confidence(evidence: Any) -> Any:
     return evidence / (evidence + _HALF_CONFIDENCE)
+
+
+def cell_outputs(model: Model) -> Floats:
+    memory, evidence, said = model.weights.reshape(3, -1)
+    return said + _confidence(evidence) * (memory - said)
 
 
 @kernel

@@ -12,16 +12,18 @@ from advisor.errors import InputError
 from advisor.interrupts import Interrupted, uninterrupted
 from advisor.watchdog import DEFAULT_TIMEOUT
 lazy from advisor.api.advising import opened_search
+lazy from advisor.api.logs import estimate_request, log_name, tune_on_log
+lazy from advisor.api.offline import score_trained
 lazy from advisor.api.one_design import probe_task, train_request, worker_count
 lazy from advisor.api.searching import advise, tune
-lazy from advisor.api.training import evaluate_request, score_trained
+lazy from advisor.api.training import evaluate_request, is_on_log, policy_of
 lazy from advisor.envs import arguments
 lazy from advisor.envs.spec import EnvSpec, find
 lazy from advisor.evaluation.scoring import Score
 lazy from advisor.execution.workers import Workers
 lazy from advisor.files import replacing
 lazy from advisor.reporting.caveats import training_notes
-lazy from advisor.reporting.phrases import baseline_fields, score_line
+lazy from advisor.reporting.phrases import baseline_fields, estimate_fields, score_line
 lazy from advisor.reporting.terminal import (
     progress_bar,
     show_fields,
@@ -35,7 +37,9 @@ lazy from advisor.tuning.folders import DESIGN_FILE, POLICY_FILE, RESULT_FILE, r
 
 
 def recommend(
-    env: options.Env,
+    env: options.OptionalEnv = None,
+    transitions: options.Transitions = None,
+    columns: options.Columns = None,
     budget: Annotated[str | None, Option(help="Wall time, such as 90s or 5m. Default: 30s.")] = None,
     steps: Annotated[int | None, Option(help="Total environment steps, instead of a time.")] = None,
     no_tune: Annotated[bool, Option("--no-tune", help="Only rank, for one training run of that length.")] = False,
@@ -73,14 +77,16 @@ def recommend(
     step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
     as_json: options.Json = False,
 ) -> None:
-    """Measure a task, rank designs for it, and tune the best."""
+    """Measure a task or a log, rank designs for it, and tune the best."""
 
     request = request_from(locals(), track=not no_tune, **{"workers": 1} if no_tune else {})
-    of_training = target_return, online_steps, baseline, limits or None, start_from, request.test_spec
+    of_training = target_return, online_steps, baseline, limits or None, start_from, test_env, test_kwargs or None
     if no_tune and (resume or objective != "final" or any(each is not None for each in of_training)):
         raise InputError(
             "--no-tune trains nothing, so it takes no objective, target, baseline, limit, test or --resume."
         )
+    if no_tune and transitions:
+        raise InputError("Designs for a log are ranked by trying them, so leave --no-tune out.")
     show = (lambda result: print_json(result.to_data())) if as_json else show_recommendation
     with opened_search(request, has_folder=True) as (pool, folder):
         assert folder
@@ -91,7 +97,7 @@ def recommend(
                     result.write_winner(folder)
             else:
                 with progress_bar() as announce:
-                    result = tune(pool, request, folder, announce)
+                    result = (tune_on_log if transitions else tune)(pool, request, folder, announce)
         except Interrupted as stop:
             show(stop.result)
             raise
@@ -126,9 +132,8 @@ def train(
     param: options.Params = None,
     steps: Annotated[int | None, Option(help="Training steps. Default: 200,000.")] = None,
     budget: Annotated[str | None, Option(help="Wall time, such as 10s, instead of steps.")] = None,
-    transitions: Annotated[
-        Path | None, Option(help="Learn from this CSV, Excel or Parquet log, not by acting.")
-    ] = None,
+    transitions: options.Transitions = None,
+    columns: options.Columns = None,
     seed: Annotated[int | None, Option(help="Seed of all randomness. Default: 0.")] = None,
     workers: Annotated[int | None, Option(help="Cores that train the one policy together. Default: 1.")] = None,
     limits: options.Limits = None,
@@ -145,7 +150,7 @@ def train(
     request = request_from(locals())
     env = env or (request.recipe.env if request.recipe else None)
     with Workers(worker_count(request) if env else 0) as pool:
-        with results_folder(out, find(env).name if env else transitions.stem if transitions else "log") as folder:
+        with results_folder(out, find(env).name if env else log_name(request) if transitions else "log") as folder:
             trained = train_request(pool, request)
             task, trial, policy, env_spec = trained.task, trained.trial, trained.policy, trained.env_spec
             if policy:
@@ -180,7 +185,9 @@ def train(
 
 def evaluate(
     policy: Annotated[Path, Argument(help="A policy.npz.", show_default=False)],
-    env: options.Env,
+    env: options.OptionalEnv = None,
+    transitions: options.Transitions = None,
+    columns: options.Columns = None,
     episodes: Annotated[int, Option(help="How many to play.")] = 100,
     baseline: options.Baseline = None,
     seed: options.Seed = 0,
@@ -190,9 +197,16 @@ def evaluate(
     step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
     as_json: options.Json = False,
 ) -> None:
-    """Score a saved policy on fresh episodes."""
+    """Score a saved policy on fresh episodes, or estimate its return from a log."""
 
     request = request_from(locals())
+    if is_on_log(request):
+        estimate, notes = estimate_request(request, policy_of(request))
+        if as_json:
+            print_json({**estimate.to_data(), "estimate": estimate.to_data(), "notes": notes})
+        else:
+            show_fields(estimate_fields(estimate), notes)
+        return
     with Workers(1) as workers:
         env_spec, score, notes = evaluate_request(workers, request)
     if as_json:

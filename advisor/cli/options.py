@@ -14,7 +14,7 @@ lazy from advisor.files import parse_yaml
 lazy from advisor.tuning.request import Request
 
 _ENV_HELP = "A Gymnasium id, module:Id, module:Class or path/to/file.py:Class."
-_ENVIRONMENT, _DESIGN = "Environment", "Design"
+_ENVIRONMENT, _DESIGN, _LOG = "Environment", "Design", "Log"
 
 Env = Annotated[str, Option(help=_ENV_HELP, rich_help_panel=_ENVIRONMENT, show_default=False)]
 OptionalEnv = Annotated[str | None, Option(help=_ENV_HELP, rich_help_panel=_ENVIRONMENT)]
@@ -51,6 +51,22 @@ Limits = Annotated[
 StartFrom = Annotated[
     str | None, Option(metavar="FILE.py:NAME|POLICY|LOG", help="Imitate this first, then improve on it.")
 ]
+Transitions = Annotated[
+    list[str] | None,
+    Option(
+        metavar="LOG", help="A CSV, Excel or Parquet log, or minari:ID. Repeat it for several.", rich_help_panel=_LOG
+    ),
+]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--column",
+        metavar="ROLE=NAME[,NAME]...",
+        help="The log's columns for observation, action, reward, next_observation, terminated, episode, time, "
+        "probability or mask.",
+        rich_help_panel=_LOG,
+    ),
+]
 WorkerCount = Annotated[int | None, Option(help="Worker processes. Default: one a core, up to 8, or a cluster's all.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
 Knowledge = Annotated[Path | None, Option(help="Add the records that `advisor benchmark` wrote here.")]
@@ -64,6 +80,9 @@ def request_from(given: dict[str, Any], **more: Any) -> Request:
     fields = {name: value for name, value in given.items() if name in Request.__dataclass_fields__}
     fields |= {name: env_arguments(given.get(name)) for name in ("env_kwargs", "reset_options", "test_kwargs")}
     fields["params"] = _parameters(given.get("param"))
+    fields["transitions"], fields["columns"] = given.get("transitions") or None, {}
+    for role, names in _pairs(given.get("columns")):
+        fields["columns"].setdefault(role, []).append(names)
     return Request(**fields | more)
 
 

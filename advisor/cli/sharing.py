@@ -36,19 +36,31 @@ def ui(port: Port = 5000) -> None:
 
 
 def export(
-    design: Annotated[Path, Argument(help="A design.yaml of ppo, dqn or sac.", show_default=False)],
-    to: Annotated[str, Option(metavar="sb3", help="The library: Stable-Baselines3.")] = "sb3",
+    design: Annotated[
+        Path,
+        Argument(metavar="FILE", help="A policy.npz, or for sb3 a design.yaml of ppo, dqn or sac.", show_default=False),
+    ],
+    to: Annotated[
+        str, Option(metavar="onnx|c|sb3", help="An ONNX model, one file of C99, or a Stable-Baselines3 script.")
+    ] = "sb3",
+    out: Annotated[Path | None, Option(help="The file to write. Without it, text is printed.")] = None,
     env: options.OptionalEnv = None,
     env_kwargs: options.EnvKwargs = None,
     reset_options: options.ResetOptions = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
     step_timeout: options.StepTimeout = DEFAULT_TIMEOUT,
 ) -> None:
-    """Print a script that trains a design in another library."""
+    """Export a policy to run without Python, or a design to train in another library."""
 
     request = request_from(locals())
-    with Workers(1) as workers:
-        print(export_request(workers, request), end="")
+    if to.lower() == "onnx" and not out:
+        raise InputError("An ONNX model is not text. Name its file with --out.")
+    with Workers(int(to.lower() == "sb3")) as workers:
+        content = export_request(workers, request)
+    if out:
+        show_fields([("Written", out)], [])
+    else:
+        print(content, end="")
 
 
 def serve(

@@ -1,7 +1,7 @@
 """A learner, an approximator and their parameters."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -13,7 +13,7 @@ from advisor.approximators.descent import descent_kernels
 from advisor.approximators.interface import KINDS
 from advisor.errors import InputError, unknown
 from advisor.kernels import DoubleTable
-from advisor.learners import LEARNERS
+from advisor.learners import ACTING, LEARNERS
 from advisor.learners.exploration import STRATEGIES
 from advisor.memory import PROCESS_BYTES, memory_limit
 from advisor.parameters import Parameter, Params
@@ -180,6 +180,7 @@ class Design:
         return (self.params["history"] == 1 and adapter.STATE_SIZE.name not in self.params) or profile.hides_state
 
     def require_support(self, profile: Profile, steps: float) -> None:
+        require_acting(self.learner)
         if reason := self.objection(profile, steps):
             others = [Design(*pair) for pair in all_pairs() if pair != (self.learner, self.approximator)]
             working = [design for design in others if not design.objection(profile, steps)]
@@ -192,6 +193,20 @@ class Design:
 @cache
 def most_trial_bytes() -> float:
     return _MEMORY_SHARE * memory_limit()
+
+
+def require_acting(learner: str) -> None:
+    if learner not in ACTING:
+        raise InputError(f"{learner} learns only from a log. Give one with --transitions.")
+
+
+def log_learners() -> list[str]:
+    return [name for name, learner in LEARNERS.items() if learner.refit or learner.fit_to_log]
+
+
+def require_log_learner(learner: str) -> None:
+    if learner not in log_learners():
+        raise InputError(f"{learner} learns only by acting. These learn from a log: {', '.join(log_learners())}.")
 
 
 def approximators_of(learner: str) -> list[str]:
@@ -228,8 +243,8 @@ def require_effect(parameter: Parameter, params: Params, stated: Collection[str]
         raise InputError(f"{parameter.name} has no effect here. Also set {switch} to {' or '.join(values)}.")
 
 
-def all_pairs() -> list[tuple[str, str]]:
-    return [(learner, approximator) for learner in LEARNERS for approximator in approximators_of(learner)]
+def all_pairs(learners: Iterable[str] = tuple(ACTING)) -> list[tuple[str, str]]:
+    return [(learner, approximator) for learner in learners for approximator in approximators_of(learner)]
 
 
 def known_name(kind: str, name: object) -> str:

@@ -10,6 +10,7 @@ from ruamel.yaml.nodes import MappingNode, Node
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from advisor.checks import whole_number
+from advisor.data.columns import Columns, checked_columns
 from advisor.designs.design import Design
 from advisor.envs import arguments
 from advisor.envs.arguments import Arguments
@@ -32,7 +33,17 @@ _EXAMPLES = {
     "start_from": "rules.py:order_up_to",
 }
 _ARGUMENTS = ("env_kwargs", "reset_options")
-_ONLY_IF_SET = ("env_name", "reset_options", "episode_cuts", "workers", "transitions", "limits", "start_from")
+_ONLY_IF_SET = (
+    "env_name",
+    "reset_options",
+    "episode_cuts",
+    "workers",
+    "transitions",
+    "columns",
+    "held_out",
+    "limits",
+    "start_from",
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +65,9 @@ class Recipe:
     episode_limit: int | None = None
     scales: Scales | None = None
     stochastic: bool | None = None  # whether the policy acts as in training; None to find out which does better
-    transitions: str | None = None  # the log that it learned from, in place of the environment
+    transitions: str | list[str] | None = None  # the logs that it learned from, in place of the environment
+    columns: Columns = field(default_factory=dict)
+    held_out: float = 0.0  # the share of their episodes that it did not learn from
     limits: list[str] = field(default_factory=list)  # that it learned under
     start_from: str | None = None  # what it first imitated
 
@@ -130,7 +143,8 @@ def recipe_from_data(data: Any) -> Recipe:
     if found == 1 and design.learner == "grow-support":  # which then had no bonus
         design = design.with_defaults({"count_bonus": 0.0})
     for key, example in _EXAMPLES.items():
-        if not isinstance(data.get(key, ""), str):
+        is_list = key == "transitions" and isinstance(data.get(key), list)
+        if not all(isinstance(each, str) for each in (data[key] if is_list else [data.get(key, "")])):
             raise InputError(f"{key} must be like {example}, not {data[key]!r:.80}.")
     data |= {name: _arguments(name, data.get(name, {}), is_tagged=found > 1) for name in _ARGUMENTS}
     for key in data.keys() & _WHOLE_NUMBERS:
@@ -140,6 +154,8 @@ def recipe_from_data(data: Any) -> Recipe:
     data["episode_cuts"] = sorted(set(Parameter("episode_cuts", [1000], "", 1).checked(data.get("episode_cuts", []))))
     data["workers"] = worker_changes(data.get("workers", 1))
     data["limits"] = list(map(str, parse_limits("limits", data.get("limits", []))))
+    data["columns"] = checked_columns("columns", data.get("columns", {}))
+    data["held_out"] = Parameter("held_out", 0.0, "", 0, 0.9).checked(data.get("held_out", 0))
     if "stochastic" in data:
         Parameter("stochastic", False, "").checked(data["stochastic"])
     if "scales" in data:

@@ -7,6 +7,8 @@ from numpy import float32 as f32
 
 from advisor.kernels import helper
 
+EXP_END, TANH_END = 16, 4.97
+
 
 @helper
 def clip(value: Any, low: Any, high: Any) -> Any:
@@ -26,11 +28,17 @@ def cos_pi(x: Any) -> Any:
 @helper
 def exp_negative(x: Any) -> Any:
     """exp(−x) for x ≥ 0 within 1e-5, as a short series raised to the 32nd power. 0 beyond x = 16."""
-    t = clip(x, f32(0), f32(16)) * f32(-1 / 32)
+    y = exp_series(clip(x, f32(0), f32(EXP_END)))
+    return y if x < f32(EXP_END) else f32(0)
+
+
+@helper
+def exp_series(x: Any) -> Any:
+    t = x * f32(-1 / 32)
     y = f32(1) + t * (f32(1) + t * (f32(1 / 2) + t * (f32(1 / 6) + t * (f32(1 / 24) + t * f32(1 / 120)))))
     for _ in range(5):
-        y *= y
-    return y if x < f32(16) else f32(0)
+        y = y * y
+    return y
 
 
 @helper
@@ -63,7 +71,11 @@ def add_scaled(target: Any, scale: Any, source: Any) -> None:
 @helper
 def tanh(x: Any) -> Any:
     """Within 1e-4, by the [7/6] Padé approximant, which reaches 1 just past the clip."""
-    x = clip(x, f32(-4.97), f32(4.97))
+    return tanh_ratio(clip(x, f32(-TANH_END), f32(TANH_END)))
+
+
+@helper
+def tanh_ratio(x: Any) -> Any:
     s = x * x
     above = x * (f32(135135) + s * (f32(17325) + s * (f32(378) + s)))
     return above / (f32(135135) + s * (f32(62370) + s * (f32(3150) + s * f32(28))))

@@ -16,10 +16,12 @@ from advisor.learners.incremental.policy_search import POLICY_SEARCH
 from advisor.learners.incremental.reinforce import REINFORCE
 from advisor.learners.incremental.temporal_difference import EXPECTED_SARSA, Q_LEARNING, SARSA
 from advisor.learners.incremental.vaps import VAPS
+from advisor.learners.logged.cloning import BC, IQL
 
 _OF_VALUES = (SARSA, EXPECTED_SARSA, Q_LEARNING, MONTE_CARLO, OFF_POLICY_MONTE_CARLO, RESIDUAL, QRC)
 _OF_POLICIES = (REINFORCE, ACTOR_CRITIC, VAPS)
 _FROM_MEMORY = (LSPI, FITTED_Q, GROW_SUPPORT, DYNA_Q, VALUE_ITERATION, POLICY_ITERATION)
-LEARNERS = {
+ACTING = {
     learner.name: learner for learner in (*_OF_VALUES, *_OF_POLICIES, *_FROM_MEMORY, PPO, DQN, PQN, SAC, POLICY_SEARCH)
 }
+LEARNERS = ACTING | {learner.name: learner for learner in (BC, IQL)}

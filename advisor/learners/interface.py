@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from advisor.approximators.interface import Approximator, Model
-from advisor.kernels import Doubles, Kernel
+from advisor.kernels import BoolTable, Doubles, FloatTable, Kernel
+from advisor.learners.log_steps import Steps
 from advisor.learners.team import Team
 from advisor.parameters import Parameter, Params
 from advisor.preprocessing.adapter import Inputs
@@ -68,6 +69,17 @@ class Fit(NamedTuple):
     note: str = ""
 
 
+class LogTask(NamedTuple):
+    """What a learner that only reads a log is given."""
+
+    config: LearnerConfig
+    steps: Steps
+    decisions: FloatTable
+    allowed: BoolTable  # without columns if the log has no masks
+    seed: int
+    pause: Callable[[], None]
+
+
 type Progress = Callable[[], Fit]  # gives the fit so far
 
 
@@ -90,6 +102,7 @@ class Learner:
     weight_copies: Callable[[Params], int] = lambda _params: 8  # with traces or moments, and the best policy
     objection: Callable[[Params, Profile], str | None] = lambda _params, _profile: None
     refit: Callable[[Batch], Iterator[Progress]] | None = None  # of a batch learner, whose kernel only collects
+    fit_to_log: Callable[[LogTask], Model] | None = None  # of a learner that cannot act
     libraries: tuple[str, ...] = ()  # as an approximator's
     most_dense_weights: float = math.inf
     join: Callable[[Agent, Params, Team], Agent] | None = None  # if several workers can train it: as one of them

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from advisor.approximators import APPROXIMATORS
+from advisor.data.dataset import Naming
 from advisor.designs.design import Design
 from advisor.designs.recipe import Recipe
 from advisor.kernels import Doubles, DoubleTable, Floats, Indices
@@ -44,6 +45,7 @@ class Description:
     preprocessing: Preprocessing
     approximator: ApproximatorArrays
     head: Head
+    naming: Naming | None = None  # of a policy from a log alone
 
     @classmethod
     def of(cls, recipe: Recipe, interface: Interface, actor: Actor, logged: DoubleTable | None = None) -> Description:

@@ -9,6 +9,8 @@ import numpy as np
 
 from advisor.approximators import APPROXIMATORS
 from advisor.approximators.interface import Approximator
+from advisor.checks import typed
+from advisor.data.dataset import Naming
 from advisor.designs.recipe import recipe_from_data
 from advisor.envs.actions import action_levels
 from advisor.envs.spaces import Space
@@ -16,6 +18,7 @@ from advisor.envs.structure import grid_coordinates
 from advisor.errors import InputError
 from advisor.files import DAMAGE, ArrayFile, check_format, write_arrays
 from advisor.kernels import DoubleTable, Ints
+from advisor.learners import LEARNERS
 from advisor.policies.acting import Actor
 from advisor.policies.description import ApproximatorArrays, Description, Head, Preprocessing, blank_actor
 from advisor.preprocessing.adapter import GRID_POINTS, Interface, check_interface
@@ -36,6 +39,7 @@ def write_policy(path: Path, policy: Description, *, compressed: bool = True) ->
         "mask_key": policy.interface.mask_key,
         "mask_lists": policy.interface.mask_lists,
         "outputs": policy.head.outputs,
+        "naming": policy.naming and asdict(policy.naming),
     }
     arrays = policy.preprocessing._asdict() | policy.approximator._asdict() | {"grid": policy.head.grid}
     if not APPROXIMATORS[policy.recipe.design.approximator].stores_layout:
@@ -70,7 +74,8 @@ def _read(file: ArrayFile, header: dict[str, Any]) -> tuple[Description, Actor]:
     check_interface(interface)
     levels = action_levels(interface.actions)
     _require(not design.misfit(_profile(interface, levels)))
-    grid = _read_grid(file, levels, GRID_POINTS.name in design.params)
+    chooses_logged = LEARNERS[design.learner].fit_to_log is not None and "logged_actions" in file.names
+    grid = _read_grid(file, levels, GRID_POINTS.name in design.params or chooses_logged)
     blank = blank_actor(design, interface, grid, max(_SMALL_MODEL, file.size_of("weights")))
     coder = blank.adapter.observations
     preprocessing = Preprocessing(_like(file, "centre", coder.centre), _like(file, "gain", coder.gain))
@@ -79,8 +84,18 @@ def _read(file: ArrayFile, header: dict[str, Any]) -> tuple[Description, Actor]:
     _require(logged is None or (len(grid) and np.isfinite(logged).all()))
     _require(header["outputs"] == len(blank.outputs))
     arrays = _read_approximator(file, APPROXIMATORS[design.approximator], blank)
-    description = Description(recipe, interface, preprocessing, arrays, Head(len(blank.outputs), grid, logged))
+    naming = _read_naming(header["naming"], interface) if header.get("naming") else None
+    description = Description(recipe, interface, preprocessing, arrays, Head(len(blank.outputs), grid, logged), naming)
     return description, description.actor(blank)
+
+
+def _read_naming(data: Any, interface: Interface) -> Naming:
+    naming = typed(data, Naming)
+    _require((len(naming.inputs), len(naming.actions)) == (interface.observations.size, interface.actions.size))
+    for title, low, high in zip(naming.actions, interface.actions.low, interface.actions.high, strict=True):
+        _require(title not in naming.categories or 0 <= low <= high < len(naming.categories[title]))
+    _require(all(typed(names, list[str]) for names in naming.categories.values()))
+    return naming
 
 
 def _read_grid(file: ArrayFile, levels: Ints, is_used: bool) -> DoubleTable:

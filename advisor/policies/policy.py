@@ -20,6 +20,7 @@ from advisor.learners import LEARNERS
 from advisor.policies.acting import Actor
 from advisor.policies.description import Description
 from advisor.policies.file import read_policy, write_policy
+from advisor.policies.naming import in_numbers, in_words
 from advisor.policies.predictor import Predictor
 from advisor.preprocessing.adapter import Interface
 
@@ -81,7 +82,9 @@ class Policy:
         `state=None` starts an episode. A leading axis on the observation makes a batch, with one state each.
         A policy that was saved as stochastic always samples.
         """
-        predictor = self._predictor
+        predictor, naming = self._predictor, self.description.naming
+        if naming:
+            observation = in_numbers(naming, observation)
         if deterministic is not True:
             deterministic = as_flag("deterministic", deterministic)
         try:
@@ -89,7 +92,8 @@ class Policy:
                 first = state is None or (
                     episode_start is not None and bool(conformed(episode_start, (), "episode_start"))
                 )
-                return predictor.predict(observation, None if first else state, deterministic, action_masks)
+                action, state = predictor.predict(observation, None if first else state, deterministic, action_masks)
+                return in_words(naming, action) if naming else action, state
             count = len(batch)
             states, starts = _rows("state", state, count), _rows("episode_start", episode_start, count)
             rows = zip(batch, states, starts, _rows("action_masks", action_masks, count), strict=True)

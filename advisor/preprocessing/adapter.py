@@ -124,7 +124,7 @@ def build_adapter(
         newest = grid_inputs(observations, grid_coordinates(interface.observations))
         frames = [newest + start for start in range(0, len(cells), len(cells) // history)]
         inputs = inputs._replace(grid=np.concatenate(frames, axis=-1))
-    if GRID_POINTS.name in params:
+    if GRID_POINTS.name in params or (grid is not None and len(grid)):
         grid = action_grid(levels, params[GRID_POINTS.name]) if grid is None else grid
         heads = np.array([len(grid)])
     else:

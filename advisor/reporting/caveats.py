@@ -35,7 +35,10 @@ def training_notes(task: Task | None, trial: Trial, score: Score) -> list[str]:
     if trial.best and trial.best.stochastic:
         notes.append(_SAMPLES)
     if task is None:
-        return [*notes, "There is no score: a log cannot show what this policy would earn. Add --env to score it."]
+        return [
+            *notes,
+            "There is no score. `advisor evaluate POLICY --transitions LOG` estimates one, and --env measures it.",
+        ]
     return task.notes + (cap_notes(task, score) if trial.steps or score.capped else []) + notes
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from advisor.diagnosis.evidence import Finding
 from advisor.envs.info import Limit
 from advisor.evaluation.baselines import Comparison
+from advisor.evaluation.estimates import Estimate
 from advisor.evaluation.goals import DISCOUNTED, ONLINE
 from advisor.evaluation.scoring import Score
 from advisor.reporting.result import Result
@@ -66,6 +67,30 @@ def baseline_fields(compared: Comparison, measure: str = "") -> Fields:
     ]
 
 
+def estimate_fields(estimate: Estimate) -> Fields:
+    (low, high), (least, most) = map(number, estimate.ci95), map(number, estimate.gain_ci95)
+    return [
+        ("Estimate", f"{number(estimate.mean_return)} an episode (95% interval {low} to {high})"),
+        ("", f"by {estimate.method}, on {counted(max(estimate.episodes, 1), 'episode')} of the log"),
+        ("Log", f"earned {number(estimate.logged_return)} an episode"),
+        ("Gain", f"{number(estimate.gain)} (95% interval {least} to {most})"),
+    ]
+
+
+def _log_fields(result: Result, estimate: Estimate) -> Fields:
+    assert result.design
+    log, untried = result.log, result.log["untried_actions"]
+    fields = [("" if place else "Read", line) for place, line in enumerate(log["understood"])]
+    fields.append(
+        ("Operator", f"departed from its usual action for the state on {log['action_variety']:.0%} of the steps")
+    )
+    fields += [("", f"never took {', '.join(map(str, untried))}")] if untried else []
+    fields += [("Recommended", result.design.pair), ("", result.design.settings()), ("Why", result.why)]
+    fields += estimate_fields(estimate)
+    fields += [("Return", score_line(result.score))] if result.score.episodes else []
+    return [*fields, ("Spent", f"{counted(len(result.records), 'trial')} in {result.seconds:.1f} s")]
+
+
 def task_line(profile: Profile) -> str:
     if profile.state_bits is None or profile.state_bits > 40:
         states = counted(profile.state_dimension, "input")
@@ -86,13 +111,15 @@ def task_line(profile: Profile) -> str:
 
 def prediction_line(advice: Advice) -> str:
     if advice.score is None:
-        return "no record"
+        return advice.reasons[0]
     risk = f", {advice.risk:.0%} risk of divergence" if (advice.risk or 0) >= 0.01 else ""
     return f"predicted score {advice.score:z.2f}, {advice.chance_near_best:.0%} chance to end near the best{risk}"
 
 
 def verdict_fields(result: Result) -> Fields:
     """What is recommended, why, what it earns, and what that took."""
+    if result.estimate:
+        return _log_fields(result, result.estimate)
     fields = []
     if design := result.design:
         fields += [("Recommended", design.pair), ("", design.settings())]

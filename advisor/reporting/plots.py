@@ -28,6 +28,8 @@ def draw_all(result: Result) -> dict[str, bytes]:
         "stability": _stability,
         "policy": lambda result: draw_policy(result.policy, result.score.trail) if result.policy else None,
     }
+    if result.estimate:
+        drawers = {"estimates": _estimates, "policy": drawers["policy"]}
     with styled():
         drawn = {name: draw(result) for name, draw in drawers.items()}
         if result.policy and (behaviour := result.review.behaviour):
@@ -60,6 +62,20 @@ def _neighbours(result: Result) -> Figure | None:
     axes.scatter(result.profile.entropy, result.profile.controllability, 220, COLOURS[5], marker="*", label="Your task")
     axes.set(xlabel="Entropy: chance in the next state, in bits", ylabel="Controllability", ylim=(-0.1, 1.1))
     axes.set_xlim(-0.3, max(2, 1.1 * axes.get_xlim()[1]))
+    _legend(axes)
+    return figure
+
+
+def _estimates(result: Result) -> Figure | None:
+    if not (result.estimate and (pairs := _by_pair(result.records))):
+        return None
+    figure, (axes,) = _figure()
+    for colour, (pair, records) in zip(COLOURS, pairs.items(), strict=False):
+        points = [(each["number"], each["score"], 2 * each["standard_errors"][0]) for each in records]
+        axes.errorbar(*np.transpose(points), fmt="o", color=colour, ms=4, lw=1, label=pair)
+    axes.axhline(result.estimate.logged_return, color="0.4", linestyle=":", label="The log")
+    axes.set(xlabel="Trial", ylabel="Estimated return")
+    axes.locator_params(axis="x", integer=True)
     _legend(axes)
     return figure
 

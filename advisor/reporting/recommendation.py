@@ -84,6 +84,8 @@ class Recommendation(Result):
         metrics["objective"] = self.objective.mean_return
         if compared := data["baseline"]:
             metrics |= {"baseline_return": compared["mean_return"], "baseline_difference": compared["difference"]}
+        if estimate := self.estimate:
+            metrics |= {"estimated_return": estimate.mean_return, "logged_return": estimate.logged_return}
         metrics["test_return"] = self.test and self.test.mean_return
         for key, players in self.kpis.items():
             name = re.sub(r"[^A-Za-z0-9_ -]+", "_", key)[:200]  # what MLflow allows

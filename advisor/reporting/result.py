@@ -10,6 +10,7 @@ from advisor.designs.recipe import Recipe
 from advisor.diagnosis.evidence import Finding
 from advisor.diagnosis.review import Review
 from advisor.evaluation.baselines import Comparison
+from advisor.evaluation.estimates import Estimate
 from advisor.evaluation.goals import Goal
 from advisor.evaluation.scoring import Score, kpi_table
 from advisor.policies.policy import Policy
@@ -29,6 +30,9 @@ class Result:
     goal: Goal = field(default_factory=Goal)
     objective: Score = field(default_factory=lambda: Score([]))  # what was made large, on new episodes or seeds
     baseline: Comparison | None = None
+    estimate: Estimate | None = None  # these three are of a search on a log
+    log: dict[str, Any] = field(default_factory=dict)
+    why: str = ""
     review: Review = field(default_factory=Review)
     test: Score | None = None  # on scenarios that neither training nor selection saw
     test_label: str = ""
@@ -117,6 +121,8 @@ class Result:
             "kpis": self.kpis,
             "limits": self.limits,
             "test": self._test_data(),
+            "estimate": self.estimate and self.estimate.to_data(),
+            "log": self.log or None,
             "explanation": self.explanation,
             "trials": len(self.records),
             "env_steps": self.env_steps,

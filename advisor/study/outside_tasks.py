@@ -102,7 +102,7 @@ _PACKAGES: dict[str, tuple[Callable[[str], Any], list[str]]] = {
         _rewards_summed,
         [
             *("four-room-v0", "minecart-v0", "water-reservoir-v0"),
-            *("deep-sea-treasure-v0", "resource-gathering-v0", "breakable-bottles-v0"),
+            *("deep-sea-treasure-v0", "resource-gathering-v0", "fishwood-v0"),
         ],
     ),
     "gym-electric-motor": (

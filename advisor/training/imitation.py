@@ -1,20 +1,19 @@
 """A head start for `ppo`: its network first learns to act as the user's rule, policy or log does."""
 
-from collections.abc import Callable
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from advisor.data.dataset import read_log
+from advisor.data.reading import read_log
 from advisor.designs.design import Design
 from advisor.envs.actions import to_canonical
 from advisor.envs.rules import is_rule
 from advisor.evaluation.playing import Episode, Player
 from advisor.kernels import Doubles, DoubleTable, FloatTable
 from advisor.learners.interface import Agent
-from advisor.nn.network import Network, backward_in_time, batch_network, forward_in_time
-from advisor.nn.optimiser import adam_step, new_adam
+from advisor.nn.network import Network
+from advisor.nn.regression import Errors, Regression, falling, softmax
 from advisor.policies.policy import Policy
 from advisor.preprocessing.adapter import Adapter
 from advisor.preprocessing.scaling import COUNT, MEAN, VARIANCE, in_first_units, reward_gain
@@ -79,8 +78,7 @@ def imitate(adapter: Adapter, agent: Agent, lessons: Lessons) -> None:
         for part, (choices, at) in enumerate(zip(heads, starts, strict=False)):
             own, taught = outputs[:, at : at + max(choices, 1)], lessons.actions[rows, part, None]
             if choices:
-                own = np.exp(own - own.max(axis=1, keepdims=True))
-                own /= own.sum(axis=1, keepdims=True)
+                own = softmax(own)
                 taught = (taught == np.arange(choices)) * (1 - _DOUBT) + _DOUBT / choices
             errors[:, at : at + max(choices, 1)] = own - taught
         return errors
@@ -123,15 +121,5 @@ def _discounted_sums(rewards: Doubles, gamma: float) -> Doubles:
     return np.array(list(accumulate(rewards, lambda total, reward: gamma * total + reward)))
 
 
-def _descend(
-    own: Network, inputs: FloatTable, errors: Callable[[FloatTable, Any], Any], updates: int, rng: np.random.Generator
-) -> None:
-    network, adam = batch_network(own.layout, own.weights, _ROWS), new_adam(len(own.weights), _RATE)
-    forward, backward, descend = forward_in_time.compile(), backward_in_time.compile(), adam_step.compile()
-    for update in range(updates):
-        rows = rng.integers(len(inputs), size=_ROWS)
-        batch, adam.learning_rate[0] = inputs[rows].ravel(), _RATE * (1 - update / updates)
-        forward(network, batch, _ROWS, 1)
-        network.output_gradient[:] = errors(network.outputs.reshape(_ROWS, -1), rows).ravel() / _ROWS
-        backward(network, batch, _ROWS, 1, batch[:0])
-        descend(adam, network.weights, network.gradient, 1.0)
+def _descend(own: Network, inputs: FloatTable, errors: Errors, updates: int, rng: np.random.Generator) -> None:
+    Regression(own.layout, own.weights, _ROWS, rng).descend(inputs, errors, falling(_RATE, updates))

@@ -13,6 +13,7 @@ from advisor.checks import as_flag, as_mapping, as_names, as_path, as_seconds, a
 from advisor.errors import InputError, unknown
 from advisor.tuning.budget import Budget, parse_duration
 from advisor.watchdog import DEFAULT_TIMEOUT
+lazy from advisor.data.columns import checked_columns
 lazy from advisor.designs.design import Design
 lazy from advisor.designs.recipe import Recipe, read_recipe
 lazy from advisor.envs.info import parse_limits
@@ -36,6 +37,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "seed": partial(whole_number, least=0),
     "step_timeout": as_seconds,
     "limits": lambda name, value: parse_limits(name, value),
+    "columns": lambda name, value: checked_columns(name, value),
     "budget": lambda _, value: parse_duration(value),
 }
 
@@ -58,6 +60,7 @@ class Request:
     approximator: Any = None
     params: dict[str, Any] | None = None
     transitions: Any = None
+    columns: dict[str, Any] | None = None
     policy: Any = None
     behaviour: Any = None
     method: str = "td"
@@ -88,6 +91,8 @@ class Request:
             raise InputError("Give a budget in time or in steps, not both.")
         if self.steps is not None and self.episodes is not None:
             raise InputError("Give a number of steps or of episodes, not both.")
+        if self.columns and self.transitions is None and self.design is None:
+            raise InputError("Columns are those of a log. Name one with --transitions.")
         if self.knowledge and self.server:
             raise InputError(
                 "A server ranks from its own records. Give --knowledge to `advisor serve`, or leave one out."
@@ -126,7 +131,7 @@ class Request:
 
     @cached_property
     def space(self) -> SearchSpace:
-        return SearchSpace(self.learner or [], self.approximator or [], self.params or {})
+        return SearchSpace(self.learner or [], self.approximator or [], self.params or {}, self.transitions is not None)
 
     @cached_property
     def goal(self) -> Goal:

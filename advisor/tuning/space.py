@@ -4,7 +4,15 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from advisor.designs.design import Design, all_pairs, known_name, parameters_of
+from advisor.designs.design import (
+    Design,
+    all_pairs,
+    known_name,
+    log_learners,
+    parameters_of,
+    require_acting,
+    require_log_learner,
+)
 from advisor.errors import InputError, unknown
 from advisor.parameters import Parameter, Params, Span
 from metafeatures import Profile
@@ -17,6 +25,7 @@ class SearchSpace:
     learners: list[str] = field(default_factory=list)
     approximators: list[str] = field(default_factory=list)
     params: Params = field(default_factory=dict)
+    for_logs: bool = False
 
     def __post_init__(self) -> None:
         self.pairs()
@@ -27,13 +36,15 @@ class SearchSpace:
         """Those that have every parameter named, and take its value."""
         learners = [known_name("learner", name) for name in self.learners]
         approximators = [known_name("approximator", name) for name in self.approximators]
+        for learner in learners:
+            (require_log_learner if self.for_logs else require_acting)(learner)
         named = [
             (learner, approximator)
-            for learner, approximator in all_pairs()
+            for learner, approximator in (all_pairs(log_learners()) if self.for_logs else all_pairs())
             if learner in (learners or [learner]) and approximator in (approximators or [approximator])
         ]
         if not named:
-            parameters_of(learners[0], approximators[0])  # raises, with the reason
+            parameters_of((learners or log_learners())[0], approximators[0])  # raises, with the reason
         known = dict.fromkeys(name for pair in named for name in parameters_of(*pair))
         for name in self.params:
             if name not in known:

@@ -11,7 +11,7 @@ from advisor import Design, InputError
 from advisor.approximators import LISTED
 from advisor.designs.design import all_pairs
 from advisor.envs import chunks
-from advisor.learners import LEARNERS
+from advisor.learners import ACTING, LEARNERS
 from advisor.training import checkpoints
 from advisor.training.following import follow
 from advisor.training.trial import Trial
@@ -73,11 +73,13 @@ def test_the_seed_decides_the_result_and_the_chunks_do_not(pair, monkeypatch):
 
 def test_by_default_each_learner_and_approximator_is_covered():
     learners, approximators = map(set, zip(*covering_pairs(), strict=True))
-    assert (learners, approximators) == (set(LEARNERS), set(LISTED))
+    assert (learners, approximators) == (set(ACTING), set(LISTED))
 
 
 def test_a_pair_that_is_not_declared_is_refused_with_the_reason():
-    for undeclared in {(learner, approximator) for learner in LEARNERS for approximator in LISTED} - set(all_pairs()):
+    for undeclared in {(learner, approximator) for learner in LEARNERS for approximator in LISTED} - set(
+        all_pairs(LEARNERS)
+    ):
         with pytest.raises(InputError, match=r"cannot work with .* needs an approximator that .* Choose from"):
             Design(*undeclared)
 

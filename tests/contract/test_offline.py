@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import advisor
 from advisor import Design, InputError
-from advisor.data.dataset import read_log
+from advisor.data.reading import read_log
 from tests.support import command, command_json, refusal
 
 DESIGN = Design("fitted-q", "trees", {"iterations": 5, "n_estimators": 2})

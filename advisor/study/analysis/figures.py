@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from advisor.approximators import LISTED
-from advisor.learners import LEARNERS
+from advisor.learners import ACTING
 from advisor.reporting.drawing import COLOURS, log_axis
 from advisor.study.analysis.statistics import Comparison, Estimate
 
@@ -35,13 +35,13 @@ def pair_grids(runs: pd.DataFrame, titles: dict[str, str]) -> Figure:
     """For each column named, the share of every pair's runs in which it is true."""
     figure, row = _panels(len(titles), height=5.6)
     for axes, (column, title), shade in zip(row, titles.items(), ("Greens", "Oranges", "Reds"), strict=False):
-        shares = 100 * runs.pivot_table(column, "learner", "approximator").reindex(list(LEARNERS), columns=list(LISTED))
+        shares = 100 * runs.pivot_table(column, "learner", "approximator").reindex(list(ACTING), columns=list(LISTED))
         axes.imshow(shares, cmap=shade, vmin=0, vmax=80, aspect="auto")
         for (y, x), share in np.ndenumerate(shares):
             axes.text(x, y, "" if np.isnan(share) else f"{share:.0f}", ha="center", va="center", size=6.5)
         axes.set_xticks(range(len(LISTED)), LISTED, rotation=90, size=8)
         axes.set(title=f"{title}, % of runs", xlabel="Approximator")
-    row[0].set_yticks(range(len(LEARNERS)), LEARNERS, size=8)
+    row[0].set_yticks(range(len(ACTING)), ACTING, size=8)
     row[0].set_ylabel("Learner")
     return figure
 

@@ -1,0 +1,1 @@
+"""Learners that only read a log, and stay near what it holds."""

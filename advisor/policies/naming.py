@@ -1,0 +1,52 @@
+"""A policy from a log takes rows as the log holds them, and names its actions as the log does."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from advisor.data.dataset import Naming
+from advisor.errors import InputError, unknown
+
+
+def in_numbers(naming: Naming, observation: Any) -> Any:
+    """From a dict, a row of a DataFrame, a whole DataFrame, or a list that may hold text."""
+    if hasattr(observation, "columns"):
+        return np.array([in_numbers(naming, row) for row in observation.to_dict("records")])
+    if isinstance(observation, Mapping) or set(naming.inputs) <= set(getattr(observation, "keys", tuple)()):
+        titled = {str(title): value for title, value in observation.items()}
+        if missing := [title for title in naming.inputs if title not in titled]:
+            raise InputError(f"This policy cannot act here: the observation lacks {missing[0]}.")
+        observation = [titled[title] for title in naming.inputs]
+    if naming.categories.keys().isdisjoint(naming.inputs):
+        return observation
+    cells = np.array(observation, object, ndmin=1)
+    if cells.shape[-1] != len(naming.inputs):
+        cells = cells[..., None]
+    if cells.shape[-1] != len(naming.inputs):
+        return observation  # which is refused for its shape
+    for place, title in enumerate(naming.inputs):
+        if title in naming.categories:
+            cells[..., place] = np.frompyfunc(lambda cell, title=title: code_of(naming, title, cell), 1, 1)(
+                cells[..., place]
+            )
+    return cells
+
+
+def code_of(naming: Naming, title: str, cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    for number, name in enumerate(naming.categories.get(title, ())):
+        if name.casefold() == cell.strip().casefold():
+            return number
+    raise unknown(f"category of {title}:", cell, naming.categories.get(title, ()))
+
+
+def in_words(naming: Naming, action: Any) -> Any:
+    if naming.categories.keys().isdisjoint(naming.actions):
+        return action
+    parts = [
+        naming.categories[title][int(value)] if title in naming.categories else value
+        for title, value in zip(naming.actions, np.ravel(action).tolist(), strict=True)
+    ]
+    return parts[0] if len(parts) == 1 else np.array(parts, object)
