@@ -8,7 +8,7 @@ lazy from advisor.api.comparing import compare
 lazy from advisor.api.diagnosing import diagnose
 lazy from advisor.api.estimating import estimate_values
 lazy from advisor.api.exporting import export
-lazy from advisor.api.training import evaluate, probe, run_trial, train
+lazy from advisor.api.training import evaluate, make_env, probe, run_trial, train
 lazy from advisor.designs.design import Design
 lazy from advisor.policies.policy import Policy, load
 lazy from advisor.reporting.recommendation import Recommendation
@@ -27,6 +27,7 @@ __all__ = [
     "evaluate",
     "export",
     "load",
+    "make_env",
     "probe",
     "recommend",
     "run_trial",

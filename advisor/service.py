@@ -4,11 +4,13 @@ import json
 import math
 from collections.abc import Awaitable, Callable
 from dataclasses import MISSING, fields
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Response
 from fastapi import Request as HttpRequest
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from advisor.api.catalogue import catalogue
@@ -22,6 +24,8 @@ from metafeatures import FEATURES, Profile
 
 MOST_BYTES = 65_536
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, strict=True)
+_EXAMPLE: Any = {"state_dimension": 4, "input_count": 4, "action_dimension": 1, "continuous_actions": 0}
+_EXAMPLE |= {"action_values": 2, "action_bits": 1, "step_seconds": 1e-5, "entropy": 0, "controllability": 1}
 _LIMITS: dict[str, tuple[float, float]] = {
     "state_dimension": (1, 10**6),
     "input_count": (1, 10**18),
@@ -44,7 +48,7 @@ Names = Annotated[list[str], Field(max_length=100)]
 class RankingRequest(BaseModel):
     """For one training run of `steps` or `seconds`, whichever ends first. By default, 30 seconds."""
 
-    model_config = _STRICT
+    model_config = ConfigDict(**_STRICT, json_schema_extra={"examples": [{"profile": _EXAMPLE, "seconds": 30}]})
 
     profile: ProfileData  # type: ignore[valid-type]
     steps: float | None = Field(None, gt=0, le=1e18)
@@ -109,6 +113,10 @@ def build_app(adviser: LocalAdviser) -> FastAPI:
     async def list_catalogue() -> dict[str, list[dict[str, Any]]]:
         """The learners, the approximators and the suite's tasks."""
         return listed
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        return FileResponse(Path(__file__).with_name("service_docs.html"))
 
     @app.get("/health")
     async def health() -> dict[str, str | int]:

@@ -1,10 +1,13 @@
 """Advice, a profile and estimates from a log alone."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from advisor.api.offline import lent_task, names_of, score_trained, spaces_of
 from advisor.data.dataset import Dataset, action_space_of
@@ -12,6 +15,7 @@ from advisor.data.reading import Spaces, read_log, sources_of
 from advisor.designs.design import Design
 from advisor.designs.recipe import Recipe
 from advisor.diagnosis.review import Review
+from advisor.envs.actions import action_reader
 from advisor.errors import InputError
 from advisor.evaluation.estimates import Estimate, act_on_rows
 from advisor.execution.workers import Workers
@@ -95,19 +99,22 @@ def tune_on_log(
     status = FAILED
     try:
         if tracker:
-            tracker.start()
-            tracker.require_open()
-        verdict = search.run(Allowance(seconds=total - clock.seconds), on_trial)
+            with clock.paused():
+                tracker.start()
+                tracker.wait_for_start()
+        with threadpool_limits(1):
+            verdict = search.run(Allowance(seconds=total - clock.seconds), on_trial)
         result.policy, result.ranking, result.estimate = verdict.policy, verdict.ranking, verdict.estimate
         result.review, result.seconds, result.why = Review(verdict.findings), clock.seconds, verdict.why
         result.log = {"steps": len(log), "understood": log.understood, **verdict.operator.profile(log)}
+        result.log |= {"example": _first_observation(log, verdict.policy), "mask": log.masks[0].tolist()}
         vars(result)["study"] = search.study
         for text in estimate_warnings(verdict.estimate):
             result.warn(text)
         if env_spec and task:
             result.policy = attributed(result.policy, env_spec)
             result.score = result.objective = score_trained(workers, env_spec, task, result.policy)
-        result.recipe = result.policy.recipe
+        result.recipe, result.winner = result.policy.recipe, search.trial_of(verdict.policy.design)
         if folder:
             with uninterrupted():
                 result.write_winner(folder)
@@ -117,9 +124,7 @@ def tune_on_log(
         raise
     finally:
         if tracker:
-            result.tracking_uri, result.run_id, notes = tracker.close(
-                result.summary()._replace(can_resume=False), status
-            )
+            result.tracking_uri, result.run_id, notes = tracker.close(result.summary(), status)
             result.notes += notes
     if tracker and folder:
         result.write_summary(folder)
@@ -143,9 +148,10 @@ def estimate_request(request: Request, policy: Policy) -> tuple[Estimate, list[s
         raise InputError("This policy needs action masks. Name them with --column mask=NAME,NAME,...")
     log = log if spaces else _as_the_policy_knows_it(log, policy)
     is_its_log = policy.recipe.transitions is not None and policy.recipe.transitions == names_of(request.transitions)
-    estimate = estimate_from_log(
-        policy, log, survey_log(log)[0], request.budget or _ESTIMATING_SECONDS, is_its_log=is_its_log
-    )
+    with threadpool_limits(1):
+        estimate = estimate_from_log(
+            policy, log, survey_log(log)[0], request.budget or _ESTIMATING_SECONDS, is_its_log=is_its_log
+        )
     notes = [*estimate_warnings(estimate), *log.understood]
     if naming and not (is_its_log and policy.recipe.held_out):
         notes.append("If the policy learned from these episodes, the estimate flatters it.")
@@ -162,6 +168,17 @@ def estimate_warnings(estimate: Estimate) -> list[str]:
             "estimate is a guess."
         )
     return found
+
+
+def _first_observation(log: Dataset, policy: Policy) -> Any:
+    """As `predict` takes it."""
+    naming, space, row = policy.description.naming, log.observation_space, log.observations[0]
+    if naming is None:
+        return json.loads(json.dumps(action_reader(space, row.copy())(), default=lambda array: array.tolist()))
+    return {
+        title: naming.categories[title][int(value)] if title in naming.categories else value
+        for title, value in zip(naming.inputs, row.tolist(), strict=True)
+    }
 
 
 def _episodes(request: Request, spaces: Spaces | None, columns: dict[str, list[str]] | None) -> Dataset:

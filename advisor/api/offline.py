@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from advisor.data.reading import Spaces, read_log, sources_of
 from advisor.designs.design import Design, approximators_of, known_name
 from advisor.designs.recipe import Recipe
@@ -57,7 +59,10 @@ def train_on_log(
         recipe, steps=None, planned_steps=None, episode_cuts=[], transitions=names_of(transitions), columns=columns
     )
     try:
-        trial = fit_log(recipe, learning, interface, Allowance(seconds=(request.budget or math.inf) - clock.seconds))
+        with threadpool_limits(1):  # more only wait for each other
+            trial = fit_log(
+                recipe, learning, interface, Allowance(seconds=(request.budget or math.inf) - clock.seconds)
+            )
     except OutOfTimeError:
         raise InputError(f"The budget ended before the first fit to {len(log):,} transitions. Allow more.") from None
     trial.notes[:0] = log.understood

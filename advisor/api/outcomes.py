@@ -29,6 +29,7 @@ def new_result(request: Request, budget: Budget, task: Task, ranking: Ranking) -
         ranking,
         random_return=task.random_return,
         random_objective=task.random_objective,
+        mask_code=task.mask_code,
         label=request.env_spec.label,
         env_kwargs=arguments.to_data(request.env_spec.kwargs),
         budget={"budget_seconds" if budget.by_clock else "budget_steps": budget.total},
@@ -45,6 +46,7 @@ def describe_search(result: Recommendation, store: RunStore) -> None:
     if best and best in store.policies:
         winner, result.policy = state.trials[best[0]], attributed(store.policies[best], store.env_spec)
         result.recipe, result.stability = result.policy.recipe, state.stability(winner)
+        result.winner = winner.number
         result.best_validation = winner.score if winner.curve else None
         alike = [trial for trial in state.trials.values() if trial.design == winner.design and trial.curve]
         result.over_seeds = list({trial.seed: trial.score for trial in alike}.values())

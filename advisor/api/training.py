@@ -9,6 +9,7 @@ from typing import Any
 from advisor.api.one_design import Trained, probe_task, train_request, worker_count
 from advisor.checks import as_path
 from advisor.designs.design import Design
+from advisor.envs.randomness import globals_restored
 from advisor.envs.spec import EnvSpec
 from advisor.errors import InputError
 from advisor.evaluation.baselines import Comparison, compare
@@ -169,3 +170,9 @@ def env_spec_for(policy: Policy, request: Request) -> EnvSpec:
     if recipe.env or recipe.env_name:
         return overridden(recipe, env_spec)[1]
     return replace(env_spec, default_limit=recipe.episode_limit)
+
+
+def make_env(policy: Policy, env: Any, *, env_kwargs: dict[str, Any] | None = None) -> Any:
+    """The environment as the policy met it: with the stored arguments, and without running normalisers."""
+    with globals_restored():
+        return env_spec_for(policy, Request(env=env, env_kwargs=env_kwargs)).make()[0]

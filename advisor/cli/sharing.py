@@ -24,14 +24,14 @@ Port = Annotated[int, Option(min=1, max=65535, help="The port to listen on.")]
 
 
 def ui(port: Port = 5000) -> None:
-    """Start the MLflow UI on our store, and print the link to the latest run."""
+    """Start the MLflow UI on our store, and print links to the latest runs."""
 
     pages = latest_pages(store := Store.chosen())
     if store.uri.startswith(("http://", "https://")):  # a tracking server has its own
-        show_fields([(label, str(store).rstrip("/") + path) for label, path in pages.items()], [])
+        show_fields([page.field(str(store).rstrip("/")) for page in pages], [])
         return
     with suppress(KeyboardInterrupt), serving(store, port) as (address, server):
-        show_fields([(label, address + path) for label, path in pages.items()], [])
+        show_fields([page.field(address) for page in pages], [])
         raise ServerError(f"The MLflow UI stopped, with status {server.wait()}.")
 
 
@@ -74,5 +74,5 @@ def serve(
 
     require_free(host, port)
     app = build_app(local_adviser(knowledge))
-    show_fields([("Serving", f"http://{host}:{port}"), ("Schema", f"http://{host}:{port}/openapi.json")], [])
+    show_fields([("Serving", f"http://{host}:{port}"), ("Try it", f"http://{host}:{port}/docs")], [])
     uvicorn.run(app, host=host, port=port, log_level="warning")

@@ -39,6 +39,24 @@ def mask_from(source: MaskSource | None, layers: list[Any], observation: Any, in
     return holder.get(source.name) if isinstance(holder, dict) else None
 
 
+def mask_code(source: MaskSource | None, layers: list[Any], info: Any, observation_keys: list[Any]) -> str:
+    """An expression in `env`, `observation` and `info`."""
+    if source is None:
+        keys = [key for key in USUAL_KEYS if key in observation_keys]
+        is_in_info = _usual_mask(info) is not None
+        source = (
+            MaskSource("observation", keys[0])
+            if keys and not is_in_info
+            else MaskSource("info", USUAL_KEYS[is_in_info and USUAL_KEYS[0] not in info])
+        )
+    if isinstance(source.place, str):
+        return str(source)
+    call = "()" if callable(getattr(layers[source.place], source.name)) else ""
+    return (
+        f"env.get_wrapper_attr({source.name!r})" if hasattr(layers[0], "get_wrapper_attr") else f"env.{source.name}"
+    ) + call
+
+
 def find_mask(layers: list[Any], first_reset: Any, actions: Space) -> MaskSource | None:
     """Under any but the usual names, only what fits the action is taken for a mask."""
     for depth, layer in enumerate(layers):

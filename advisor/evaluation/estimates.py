@@ -7,6 +7,7 @@ log did otherwise, errors can be summed along logged episodes, as in LSTD(λ), a
 
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +23,12 @@ from advisor.policies.policy import Policy
 
 FITTED_Q, DOUBLY_ROBUST = "fitted-q-evaluation", "doubly-robust"
 MOST_ROWS = 60_000
-_LAMBDA, _BLOCKS, _DRAWS = 0.8, 20, 8
+_LAMBDA, _BLOCKS, _DRAWS = 0.85, 20, 8
 _MOST_INPUTS, _RANDOM_FEATURES, _ROWS_FOR_A_FEATURE, _MOST_PARTS = 128, 96, 40, 6
 _RIDGE, _ADVANTAGE_RIDGE = 0.3, 1.0  # in rows
+_FIRST_FEATURES = 2
 _ENDLESS_GAMMA = 0.995
-_BIAS = 0.2  # of the gain: the interval's allowance for what the features cannot show
+_BIAS = 0.35  # of the gain: the interval's allowance for what the features cannot show
 
 
 @dataclass(frozen=True)
@@ -83,13 +85,23 @@ class Estimator:
 
     def estimate(self, policy: Policy, unsupported: float = 0.0) -> Estimate:
         deviations, matches = self._deviations(policy)
-        weights = self._solutions(deviations)
-        size, is_left_out = self._states.shape[1], np.arange(-1, self._blocks.max() + 1)[:, None] == self._blocks
-        kept = ~is_left_out  # first every row, and then all but one block in turn: the jackknife
-        episodes, logged = kept @ self._shares, kept @ self._rewards
-        gains = -((kept @ deviations.astype(float)) * weights[:, size:]).sum(axis=1)
-        found = self._summary(FITTED_Q, (logged + gains) / episodes, logged / episodes, unsupported)
-        if (corrections := self._corrections(deviations, matches, weights[0], kept)) is not None:
+        size, systems = self._states.shape[1], self._systems(deviations)
+        # First every row, and then all but one block in turn: the jackknife.
+        kept = np.arange(-1, self._blocks.max() + 1)[:, None] != self._blocks
+        episodes, logged, totals = kept @ self._shares, kept @ self._rewards, kept @ deviations.astype(float)
+
+        def fitted(features: int) -> tuple[Estimate, DoubleTable]:
+            count = size + features
+            weights = np.linalg.solve(systems[:, :count, :count], systems[:, :count, -1:])[..., 0]
+            gains = -(totals[:, :features] * weights[:, size:]).sum(axis=1)
+            found = self._summary(FITTED_Q, (logged + gains) / episodes, logged / episodes, unsupported)
+            return found, np.pad(weights[0], (0, deviations.shape[1] - features))
+
+        # Where few episodes cannot pin down all of A, its first features do better alone.
+        (found, weights), simple = fitted(deviations.shape[1]), fitted(_FIRST_FEATURES)
+        if np.ptp(found.gain_ci95) > 2 * np.ptp(simple[0].gain_ci95):
+            found, weights = simple
+        if (corrections := self._corrections(deviations, matches, weights, kept)) is not None:
             robust = self._summary(DOUBLY_ROBUST, corrections, logged / episodes, unsupported, biased=False)
             return robust if np.ptp(robust.ci95) <= 2 * np.ptp(found.ci95) else found
         return found
@@ -127,9 +139,7 @@ class Estimator:
 
     def _deviations(self, policy: Policy) -> tuple[FloatTable, Doubles]:
         """The features of A, each 0 where the log did as the policy would. Also how likely the policy was to do so."""
-        draws = _DRAWS if policy.stochastic else 1
-        parts = [sum(_differences(policy, fold, draw) for draw in range(draws)) / draws for fold in self._folds]
-        features = np.vstack(parts)
+        features = np.vstack([_expected_differences(policy, fold) for fold in self._folds])
         matches, main = 1 - features[:, 0].astype(float), features[:, 1:3]
         features = np.hstack([features[:, 1:], main * self._left, main * self._values.clip(-3, 3)])
         sizes = np.sqrt((features**2).mean(axis=0))
@@ -144,15 +154,15 @@ class Estimator:
         blocks = (self._blocks == block for block in range(self._blocks.max() + 1))
         return np.array([left[rows].T.astype(float) @ right[rows].astype(float) for rows in blocks])
 
-    def _solutions(self, deviations: FloatTable) -> DoubleTable:
-        """The weights of V and then of A, from all blocks and from all but each one."""
+    def _systems(self, deviations: FloatTable) -> np.ndarray:
+        """The equations for the weights of V and then of A, from all blocks and from all but each one."""
         unit = float(np.abs(self._rewards).max()) or 1.0
         sums = self._summed(np.column_stack([deviations, self._rewards * self._is_known / unit]))
         top = np.concatenate([self._grams, self._products(self._states, sums)], axis=2)
         systems = np.concatenate([top, self._products(deviations, np.hstack([self._changes, sums]))], axis=1)
         systems = systems.sum(axis=0) - np.concatenate([0 * systems[:1], systems])
         ridge = np.diag([_RIDGE] * self._states.shape[1] + [_ADVANTAGE_RIDGE] * deviations.shape[1])
-        return unit * np.linalg.solve(systems[..., :-1] + ridge, systems[..., -1:])[..., 0]
+        return np.concatenate([systems[..., :-1] + ridge, unit * systems[..., -1:]], axis=2)
 
     def _corrections(
         self, deviations: FloatTable, matches: Doubles, weights: Doubles, kept: BoolTable
@@ -183,11 +193,12 @@ class Estimator:
         blocks, whole = len(ours) - 1, float(self._returns.mean())
         (variance, shared), (_, of_log) = np.cov(ours[1:], logged[1:], bias=True) * (blocks - 1)
         slope = float(np.clip(shared / of_log, 0, 1)) if of_log > 0 else 1.0
-        mean = float(np.clip(ours[0] - slope * (logged[0] - whole), *self._bounds))
+        fitted = ours[0] - slope * (logged[0] - whole)
+        mean = float(np.clip(fitted, *self._bounds))
         own = max(variance - 2 * slope * shared + slope**2 * of_log, 0)
         of_whole = self._returns.var(ddof=1) / len(self._returns) if len(self._returns) > 1 else of_log
         reach = max(self._returns.std(), abs(mean - whole), np.sqrt(self._horizon) * self._rewards.std())
-        bias = _BIAS * abs(mean - whole) * biased + 2 * unsupported * reach
+        bias = _BIAS * abs(mean - whole) * biased + abs(fitted - mean) + 2 * unsupported * reach
 
         def around(centre: float, variance: float) -> tuple[float, float]:
             margin = float(np.hypot(stdtrit(blocks - 1, 0.975) * np.sqrt(variance), bias))
@@ -215,10 +226,20 @@ def are_same(actions: DoubleTable, others: DoubleTable) -> Bools:
     return np.isclose(actions, others, rtol=1e-6, atol=1e-9).all(axis=1)
 
 
-def _differences(policy: Policy, fold: Fold, seed: int) -> FloatTable:
+def _expected_differences(policy: Policy, fold: Fold) -> FloatTable:
+    """A policy that samples also differs from itself, which is no departure from it."""
+    log = fold.steps.log
+    if not policy.stochastic:
+        return _differences(fold, log.actions, actions_of(policy, log))
+    draws = [actions_of(policy, log, seed) for seed in range(_DRAWS + 1)]
+    found = np.mean([_differences(fold, log.actions, own) for own in draws], axis=0)
+    found[:, 1:] -= np.mean([_differences(fold, *pair) for pair in pairwise(draws)], axis=0)[:, 1:]
+    return found
+
+
+def _differences(fold: Fold, logged: DoubleTable, own: DoubleTable) -> FloatTable:
     """Whether the actions differ, the critic's opinion of that, how far apart they are, and in which direction."""
-    (steps, critic), own = fold, actions_of(policy, fold.steps.log, seed)
-    logged, differs = steps.log.actions, ~are_same(fold.steps.log.actions, own)
+    (steps, critic), differs = fold, ~are_same(logged, own)
     opinion = critic.advantages(steps.inputs, logged) - critic.advantages(steps.inputs, own)
     gaps = (logged - own) / critic.codes.deviation
     distance = np.sqrt((gaps**2).mean(axis=1))

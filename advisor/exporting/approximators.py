@@ -82,7 +82,7 @@ def _fuzzy_automaton(model: Model, inputs: Tensor, outputs: int) -> Tensor:
     fractions, first = position - below, (below.cast(DOUBLE) * strides).reduce("sum")
     if size <= fuzzy_automaton.MOST_MULTILINEAR:
         corners = np.array(list(np.ndindex(*[2] * size)))
-        places, shares = first + corners @ strides, 1
+        places, shares = first + corners @ strides, fractions[0] * 0 + 1
         for j in range(size):
             shares = (fractions[j] * (2 * corners[:, j] - 1) + (1 - corners[:, j])) * shares
     else:

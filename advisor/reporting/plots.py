@@ -10,7 +10,16 @@ from matplotlib.figure import Figure
 from advisor.evaluation.goals import DISCOUNTED
 from advisor.parameters import ROLES
 from advisor.reporting.behaviour_plots import draw_actions, draw_episodes
-from advisor.reporting.drawing import COLOURS, STABILITY_COLOURS, as_svg, log_axis, plain_label, styled
+from advisor.reporting.drawing import (
+    COLOURS,
+    STABILITY_COLOURS,
+    add_legend,
+    as_svg,
+    log_axis,
+    plain_label,
+    stacked,
+    styled,
+)
 from advisor.reporting.phrases import counted
 from advisor.reporting.policy_map import draw_policy
 from advisor.reporting.result import Result
@@ -38,45 +47,32 @@ def draw_all(result: Result) -> dict[str, bytes]:
         return {name: as_svg(each) for name, each in drawn.items() if each}
 
 
-def _figure(
-    columns: int = 1, height: float = 3.2, left: float = 0.1, right: float = 0.7, top: float = 0.15
-) -> tuple[Figure, Any]:
-    """With fixed margins, since fitting them would draw everything twice."""
-    figure = Figure((8.6, height))
-    margins = {"left": left, "right": right, "bottom": 0.5 / height, "top": 1 - top / height, "wspace": 0.16}
-    return figure, figure.subplots(1, columns, sharey=True, squeeze=False, gridspec_kw=margins)[0]
-
-
-def _legend(axes: Any) -> None:
-    axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
-
-
 def _neighbours(result: Result) -> Figure | None:
     known = [each for each in result.ranking.neighbours if each.entropy is not None]
     if not known or result.profile.entropy is None:
         return None
-    figure, (axes,) = _figure()
+    figure, (axes,) = stacked()
     sizes = [20 + 300 * each.weight / known[0].weight for each in known]
     places = [each.entropy for each in known], [each.controllability for each in known]
-    axes.scatter(*places, sizes, alpha=0.4, label="Known tasks: the larger,\nthe more alike")
+    axes.scatter(*places, sizes, alpha=0.4, label="Known tasks: the larger, the more alike")
     axes.scatter(result.profile.entropy, result.profile.controllability, 220, COLOURS[5], marker="*", label="Your task")
     axes.set(xlabel="Entropy: chance in the next state, in bits", ylabel="Controllability", ylim=(-0.1, 1.1))
     axes.set_xlim(-0.3, max(2, 1.1 * axes.get_xlim()[1]))
-    _legend(axes)
+    add_legend(axes)
     return figure
 
 
 def _estimates(result: Result) -> Figure | None:
     if not (result.estimate and (pairs := _by_pair(result.records))):
         return None
-    figure, (axes,) = _figure()
+    figure, (axes,) = stacked()
     for colour, (pair, records) in zip(COLOURS, pairs.items(), strict=False):
         points = [(each["number"], each["score"], 2 * each["standard_errors"][0]) for each in records]
         axes.errorbar(*np.transpose(points), fmt="o", color=colour, ms=4, lw=1, label=pair)
     axes.axhline(result.estimate.logged_return, color="0.4", linestyle=":", label="The log")
-    axes.set(xlabel="Trial", ylabel="Estimated return")
-    axes.locator_params(axis="x", integer=True)
-    _legend(axes)
+    axes.set(xlabel="Trial", ylabel="Estimated return", xlim=(-1, len(result.records)))
+    axes.locator_params(axis="x", integer=True, nbins=5)
+    add_legend(axes)
     return figure
 
 
@@ -104,14 +100,14 @@ def _against_steps(figure: Figure, axes: Any, result: Result) -> Figure:
     axes.xaxis.set_major_formatter(plain_label)
     if axes.dataLim.x1 > 20 * axes.dataLim.x0:
         log_axis(axes.xaxis)
-    _legend(axes)
+    add_legend(axes)
     return figure
 
 
 def _race(result: Result) -> Figure | None:
     if not (pairs := _by_pair([record for record in result.records if record["stage"] == "race"])):
         return None
-    figure, (axes,) = _figure()
+    figure, (axes,) = stacked()
     for colour, (pair, records) in zip(COLOURS, pairs.items(), strict=False):
         for place, record in enumerate(records[:_MOST_CURVES]):
             label = None if place else pair
@@ -127,7 +123,7 @@ def _curves(result: Result) -> Figure | None:
     seeds = [record for record in pairs[design.pair] if record["params"] == design.params]
     groups = {"Recommended design": seeds} if len(seeds) > 1 else {}
     groups |= {pair: pairs[pair] for pair in list(dict.fromkeys([design.pair, *pairs]))[: _METHODS - len(groups)]}
-    figure, (axes,) = _figure()
+    figure, (axes,) = stacked()
     for colour, (name, records) in zip(COLOURS, groups.items(), strict=False):
         curves = [np.transpose(record["curve"]) for record in records[-_MOST_POINTS:]]
         steps = np.geomspace(
@@ -137,7 +133,7 @@ def _curves(result: Result) -> Figure | None:
         low, middle, high = np.quantile(returns, [0.1, 0.5, 0.9], axis=0)
         axes.fill_between(steps, low, high, color=colour, alpha=0.2, linewidth=0)
         count = counted(len(records), "seed")
-        axes.plot(steps, middle, "-o", color=colour, markevery=[-1], ms=4, label=f"{name}\n({count})")
+        axes.plot(steps, middle, "-o", color=colour, markevery=[-1], ms=4, label=f"{name} ({count})")
     for record in (each for each in seeds if result.recipe and each["seed"] == result.recipe.seed):
         axes.plot(*np.transpose(record["curve"]), ".-", color="black", lw=1.2, ms=3, label="The saved policy's trial")
     return _against_steps(figure, axes, result)
@@ -154,15 +150,14 @@ def _sensitivity(result: Result) -> Figure | None:
                 panels[part] = varied[0], records
     if not panels:
         return None
-    figure, row = _figure(len(panels), right=0.98, top=0.3)
+    figure, row = stacked(len(panels), 1.9, sharey=True)
     for axes, part in zip(row, filter(panels.get, ROLES), strict=True):
         name, records = panels[part]
         values, pruned, scores = np.array([(each["params"][name], each["pruned"], each["score"]) for each in records]).T
         axes.scatter(values, scores, 22, np.where(pruned, "none", COLOURS[0]), edgecolors=COLOURS[0], linewidths=0.7)
-        axes.set(xlabel=part, title=f"{name} of {_pair(records[0])}")
+        axes.set(xlabel=part, ylabel="Best return", title=f"{name} of {_pair(records[0])}")
         if values.min() > 0 and values.max() > 20 * values.min() and "lambda" not in name:
             log_axis(axes.xaxis)
-    row[0].set_ylabel("Best return of the trial")
     return figure
 
 
@@ -176,13 +171,13 @@ def _stability(result: Result) -> Figure | None:
     counts = Counter((_pair(record), record["stability"]) for record in result.records)
     if not (pairs := [pair for pair, _ in Counter(map(_pair, result.records)).most_common()]):
         return None
-    figure, (axes,) = _figure(height=max(1.7, 0.9 + 0.22 * len(pairs)), left=0.27, right=0.82)
+    figure, (axes,) = stacked(height=0.8 + 0.24 * len(pairs))
     starts = np.zeros(len(pairs))
     for ending, colour in (STABILITY_COLOURS | {"failed": "0.3"}).items():
         if any(widths := [counts[pair, ending] for pair in pairs]):
             axes.barh(pairs, widths, left=starts, color=colour, label=ending)
             starts = starts + widths
     axes.set(xlabel="Trials", ylim=(len(pairs) - 0.4, -0.6))
-    axes.locator_params(axis="x", integer=True)
-    _legend(axes)
+    axes.locator_params(axis="x", integer=True, nbins=5)
+    add_legend(axes)
     return figure

@@ -13,6 +13,7 @@ from advisor.checks import as_path
 from advisor.files import append_lines, replacing
 from advisor.interrupts import uninterrupted
 from advisor.reporting import report
+from advisor.reporting.phrases import number
 from advisor.reporting.result import Result
 from advisor.tracking.tracker import Summary
 from advisor.tuning import trial_log
@@ -101,4 +102,20 @@ class Recommendation(Result):
                 (folder / "plots" / f"{key}.svg").write_bytes(plot)
 
         description = report.summary_in_markdown(self)
-        return Summary(params | self.budget, metrics, self.env_steps, description, write_artifacts, bool(self.folder))
+        score = (
+            f"estimated return {number(self.estimate.mean_return)}"
+            if self.estimate
+            else f"return {number(self.mean_return)}"
+        )
+        headline = f"{design.pair}, {score}" if design and (self.estimate or self.score.episodes) else ""
+        can_resume = bool(self.folder and not self.log)
+        return Summary(
+            params | self.budget,
+            metrics,
+            self.env_steps,
+            description,
+            write_artifacts,
+            can_resume,
+            headline,
+            self.winner,
+        )

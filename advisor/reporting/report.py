@@ -21,6 +21,7 @@ from advisor.reporting.phrases import (
     verdict_fields,
 )
 from advisor.reporting.result import Result
+from advisor.reporting.snippet import snippet
 
 _IN_SUMMARY = 5
 
@@ -33,6 +34,7 @@ def render(result: Result, plots: dict[str, bytes], *, whole_page: bool = True) 
         fields=verdict_fields(result),
         kpis=kpi_rows(result.kpis),
         plots=plots,
+        snippet=result.policy and snippet(result),
         exports_to_sb3=result.recipe and has_counterpart(result.recipe),
         learners=LEARNERS,
         approximators=APPROXIMATORS,

@@ -36,6 +36,7 @@ class Result:
     review: Review = field(default_factory=Review)
     test: Score | None = None  # on scenarios that neither training nor selection saw
     test_label: str = ""
+    winner: int | None = None  # the number of its trial
     stability: str | None = None
     over_seeds: list[float] = field(default_factory=list)  # the best validation of each trial of the winning design
     best_validation: float | None = None
@@ -44,6 +45,7 @@ class Result:
     random_objective: float | None = None  # discounted, if the objective is
     label: str = ""  # the environment with its arguments
     env_kwargs: dict[str, Any] = field(default_factory=dict)  # as stored
+    mask_code: str = ""
     records: list[dict[str, Any]] = field(default_factory=list)
     budget: dict[str, float] = field(default_factory=dict)
     env_steps: int = 0
@@ -62,7 +64,13 @@ class Result:
     @property
     def env_option(self) -> str:
         """For a command on its design, since a file alone may not call a factory."""
-        return f" --env {shlex.quote(self.env)}" if ":" in self.env else ""
+        return f" --env {shlex.quote(self.whole_env_name)}" if ":" in self.env and not self.log else ""
+
+    @property
+    def whole_env_name(self) -> str:
+        """One that holds in any working directory."""
+        file, _, name = self.env.rpartition(":")
+        return f"{Path(file).resolve()}:{name}" if file.endswith(".py") else self.env
 
     @property
     def design(self) -> Design | None:

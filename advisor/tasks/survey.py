@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from advisor.envs.actions import unbounded_notes
-from advisor.envs.host import Host
-from advisor.envs.masks import USUAL_KEYS
+from advisor.envs.host import Host, layers
+from advisor.envs.masks import USUAL_KEYS, mask_code
 from advisor.envs.probing import HostProbe
 from advisor.envs.randomness import globals_restored
 from advisor.envs.simulator import EPISODE, LIMIT, NO_LIMIT, RUNNING, STATUS, TOTAL_STEPS, TRUNCATED, reset_once
@@ -90,6 +90,7 @@ def survey(
         counterexample_of(handle),
         discounted,
         has_second,
+        mask_code(source, layers(host.env), host.info, [part.path[0] for part in host.observations.parts if part.path]),
     )
 
 

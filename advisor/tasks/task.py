@@ -30,6 +30,7 @@ class Task:
     counterexample: Counterexample | None = None
     random_objectives: list[float] = field(default_factory=list)  # the same episodes, discounted as the search's are
     allows_two_instances: bool = True  # in one process
+    mask_code: str = 'info["action_mask"]'  # how its user gets the mask, in Python
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Task:

@@ -1,8 +1,10 @@
 """MLflow: a parent run for the search, and a child run for every trial."""
 
 import logging
+import re
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from datetime import datetime
@@ -22,6 +24,7 @@ lazy from advisor.tuning.state import Record
 
 FINISHED, KILLED, FAILED = "FINISHED", "KILLED", "FAILED"
 _PARENT, _DESCRIPTION = "mlflow.parentRunId", "mlflow.note.content"
+_WINNER, _LONGEST_NAME = "★ winner ", 150
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 60.0
 
 
@@ -34,6 +37,8 @@ class Summary(NamedTuple):
     description: str
     write_artifacts: Callable[[Path], None]
     can_resume: bool
+    headline: str = ""  # for the run's name
+    winner: int | None = None  # its trial
 
 
 class Tracker:
@@ -44,6 +49,7 @@ class Tracker:
 
     def __init__(self, store: Store, env: str, identity: str, round: int, settings: dict[str, Any]) -> None:
         self._store, self._env, self._identity, self._round, self._settings = store, env, identity, str(round), settings
+        self._of_round = "" if round == 1 else f", round {round}"
         self._writes: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._has_tried, self._closing, self._has_ended = (threading.Event() for _ in range(3))
         self._error: Exception | None = None
@@ -69,6 +75,11 @@ class Tracker:
         """A server that refuses us is reported before the work. A local store takes seconds, and starts beside it."""
         if self._store.is_remote and self._has_tried.wait() and self._error:
             raise ServerError(self._trouble())
+
+    def wait_for_start(self) -> None:
+        """For work in this process, which starting would slow."""
+        self._has_tried.wait()
+        self.require_open()
 
     def log_trial(self, record: Record, *, is_paused: bool = False) -> None:
         self._writes.put(
@@ -154,7 +165,7 @@ class Tracker:
         if parent and parent.status != FINISHED:
             self._client.update_run(parent.run_id, "RUNNING")
         tags = {"search": self._identity, "round": self._round}
-        name = f"{self._env} {datetime.now():%Y-%m-%d %H:%M}" + ("" if self._round == "1" else f", round {self._round}")
+        name = f"{self._env[:_LONGEST_NAME]} {datetime.now():%Y-%m-%d %H:%M}{self._of_round}"
         self._parent = parent or self._client.create_run(self._experiment, tags=tags, run_name=name).info
         self._run_id = self._parent.run_id
         self._log(self._parent, self._settings, [])
@@ -177,9 +188,11 @@ class Tracker:
             self._client.set_tag(run.run_id, _PARENT, self._run_id)
         if run and run.status in (FINISHED, FAILED):
             return
-        name = f"{record['number']:03} {record['learner']} + {record['approximator']}"
         tags = {_PARENT: self._run_id, "search": self._identity, "trial": str(record["number"])}
-        run = run or self._client.create_run(self._experiment, tags=tags, run_name=name).info
+        lasted = round(1000 * record["train_seconds"])
+        if not run:  # it is logged once it is over
+            began = time.time_ns() // 10**6 - lasted
+            run = self._client.create_run(self._experiment, began, tags, self._trial_name(record)).info
         self._children[record["number"]] = run, self._parent.run_id
         params = {key: record[key] for key in ("learner", "approximator", "seed")} | record["params"]
         metrics = [(key, record[key], record["steps"]) for key in ("score", "steps", "train_seconds")]
@@ -187,14 +200,29 @@ class Tracker:
             metrics += [("mean_return", mean, steps), ("weight_norm", norm, steps)]
         tags = {"stage": record["stage"], "diverged": str(record["diverged"]).lower(), "stability": record["stability"]}
         self._log(run, params, metrics, tags | ({"failure": record["failure"]} if record["failure"] else {}))
-        self._client.set_terminated(run.run_id, status)
+        self._client.set_terminated(run.run_id, status, run.start_time + lasted)
+
+    def _trial_name(self, record: Record) -> str:
+        task = re.split(r"[:/]", self._env)[-1][:_LONGEST_NAME]
+        return f"{task} {record['number']:03} {record['learner']} + {record['approximator']}"
+
+    def _mark_winner(self, winner: int | None) -> None:
+        """That of an earlier round loses its mark."""
+        for number, (run, _) in self._children.items():
+            if run.run_name.startswith(_WINNER) != (number == winner):
+                name = _WINNER * (number == winner) + run.run_name.removeprefix(_WINNER)
+                self._log(run, {}, [], {"mlflow.runName": name, "winner": str(number == winner).lower()})
 
     def _log_summary(self, summary: Summary, status: str) -> None:
         if self._parent.status == FINISHED:
             return
         points = [(key, value, summary.steps) for key, value in summary.metrics.items()]
         params = summary.params if status == FINISHED else {}  # a parameter can never change
-        self._log(self._parent, params, points, {_DESCRIPTION: summary.description})
+        tags = {_DESCRIPTION: summary.description}
+        if summary.headline:
+            tags["mlflow.runName"] = f"{self._env[:_LONGEST_NAME]}: {summary.headline}{self._of_round}"
+        self._log(self._parent, params, points, tags)
+        self._mark_winner(summary.winner)
         with tempfile.TemporaryDirectory() as name:
             summary.write_artifacts(folder := Path(name))
             self._client.log_artifacts(self._parent.run_id, name)

@@ -17,7 +17,7 @@ from advisor.envs.probing import observation_levels
 from advisor.errors import InputError
 from advisor.kernels import Bools, BoolTable, DoubleTable, Ints
 from advisor.learners import LEARNERS
-from advisor.learners.distributions import ORDERED_ACTIONS
+from advisor.learners.distributions import ORDERED_ACTIONS, output_count
 from advisor.learners.interface import Batch, LearnerConfig, LogTask, OutOfTimeError, Progress, pausing
 from advisor.learners.log_steps import Steps
 from advisor.policies.acting import Actor
@@ -160,7 +160,7 @@ def _clone(trial: Trial, steps: Steps, interface: Interface, allowance: Allowanc
     model = fit(LogTask(config, steps, decisions.astype(np.float32), allowed, trial.seed, pause))
     trial.diverged = not np.isfinite(model.weights).all()
     trial.verdict = DIVERGED if trial.diverged else CONVERGED
-    return Actor(adapter, model, np.zeros(len(adapter.decoder.allowed), np.float32)), actions
+    return Actor(adapter, model, np.zeros(output_count(adapter.decoder, config.params), np.float32)), actions
 
 
 def _iterate(trial: Trial, log: Dataset, interface: Interface, allowance: Allowance) -> tuple[Actor, DoubleTable]:

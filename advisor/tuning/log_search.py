@@ -1,6 +1,5 @@
 """A search on a log alone. Trials learn from some episodes, others choose among them, and the rest judge the choice."""
 
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -33,7 +32,7 @@ from metafeatures import Allowance, Profile
 
 HELD_OUT, _CHOOSING = 0.3, 0.2  # shares of the episodes
 FEWEST_STEPS = 100
-_PILOT_UPDATES, _FIT_SHARE, _FEWEST_UPDATES = 100, 0.025, 100  # the share is of the budget, for one network
+_PILOT_UPDATES, _FIT_SHARE, _FEWEST_UPDATES = 300, 0.025, 400  # the share is of the budget, for one network
 _FINAL_EFFORT, _MOST_TRIALS, _MOST_BATCH_ROWS = 2, 30, 100_000
 _MOST_CHOICES, _MOST_UNSUPPORTED, _VARIED = 32, 0.1, 0.25
 _CRITIC = 0.97, 0.7  # its discount and expectile
@@ -121,6 +120,18 @@ class LogSearch:
                 rival = split.fit(own, Allowance() if is_network else allowance.share(0.5)).best
         return _verdict(split, rival, ranking)
 
+    def trial_of(self, design: Design) -> int | None:
+        """The last fit repeats it for longer."""
+        alike = (each for each in self.records if each["learner"] == design.learner)
+        return next(
+            (
+                each["number"]
+                for each in alike
+                if each["params"] | {"updates": 0} == dict(design.params) | {"updates": 0}
+            ),
+            None,
+        )
+
     def _ranking(self, clone: Design, operator: Operator) -> Ranking:
         """By rule, since the knowledge base holds no logs."""
         shared = {name: clone.params[name] for name in clone.stated}
@@ -132,7 +143,7 @@ class LogSearch:
                 near,
                 f"the operator departed from its usual action on {variety} of the steps, which shows what is better",
             ),
-            (near.with_params({"beta": 15}), "it follows the better actions more boldly"),
+            (near.with_params({"beta": 8}), "it follows the better actions more boldly"),
         ]
         if len(returns) > 1 and returns.std() > 0:
             lines.append(
@@ -167,9 +178,9 @@ class LogSearch:
         """The ranking's designs first. Then Optuna searches around each pair's best."""
         scores: list[tuple[float, Design]] = []
 
-        def score(design: Design, stage: str) -> float | None:
+        def score(design: Design, stage: str, allowed: Allowance) -> float | None:
             with suppress(OutOfTimeError):
-                trial = split.clone if design == split.recipe.design else split.fit(design, allowance.share(0.5))
+                trial = split.clone if design == split.recipe.design else split.fit(design, allowed)
                 estimate = split.judge(trial.best) if trial.best else None
                 self.records.append(_record(len(self.records), stage, trial, estimate))
                 on_trial()
@@ -179,15 +190,19 @@ class LogSearch:
             return None
 
         for place, advice in enumerate(ranking):
-            if not (place and allowance.exhausted):
-                score(advice.design, RACE)
+            if place < 2 and "updates" in advice.params:  # their sizes already fit the budget
+                score(advice.design, RACE, Allowance())
+            elif not allowance.exhausted:
+                score(advice.design, RACE, allowance.share(0.5))
         starts = {design.pair: design for _, design in sorted(scores, key=lambda pair: pair[0])}
         self.study = new_study(self.recipe.seed)
         while starts and not allowance.exhausted and len(self.study.trials) < _MOST_TRIALS:
             asked = self.study.ask()
             start = starts[asked.suggest_categorical("design", sorted(starts))]
             ranges = self.space.ranges(start, self.profile)
-            value = score(start.with_params(suggest(asked, f"{start.pair}.", start, ranges)), SEARCH)
+            value = score(
+                start.with_params(suggest(asked, f"{start.pair}.", start, ranges)), SEARCH, allowance.share(0.5)
+            )
             self.study.tell(asked, value, optuna.trial.TrialState.PRUNED if value is None else None)
         return max(scores, key=lambda pair: pair[0])[1] if scores else None
 
@@ -206,6 +221,10 @@ def _verdict(split: Split, rival: Policy | None, ranking: Ranking) -> Verdict:
     """The clone, unless episodes that neither saw support the rival."""
     operator, findings = split.operator, split.operator.findings()
     policy, estimate, why = operator.clone, split.judge(operator.clone), "no other design did better than this clone"
+    if estimate.gain + estimate.gain_ci95[1] < 0:  # the operator's departures from its habit did good
+        sampling = policy.in_form(stochastic=True)
+        if (sampled := split.judge(sampling)).gain > estimate.gain:
+            policy, estimate, why = sampling, sampled, f"{why}, which varies its actions as the operator did"
     if rival:
         theirs, name = split.judge(rival), rival.design.pair
         if any(finding.subject == "history" for finding in findings):
@@ -243,9 +262,8 @@ def _clone_design(log: Dataset, interface: Interface, seconds: float) -> Design:
     is_quantity = action_levels(log.action_space).max() > _MOST_CHOICES and not log.masks.size
     is_quantity &= log.naming.categories.keys().isdisjoint(log.naming.actions)
     design = Design("bc", "mlp", {"ordered_actions": bool(is_quantity), "updates": _PILOT_UPDATES})
-    sample, started = log.at_most(2000), time.perf_counter()
-    fit_log(Recipe(design), sample, interface, Allowance())
-    affordable = _FIT_SHARE * seconds * _PILOT_UPDATES / (time.perf_counter() - started)
+    pilot = fit_log(Recipe(design), log.at_most(2000), interface, Allowance())
+    affordable = _FIT_SHARE * seconds * _PILOT_UPDATES / pilot.train_seconds
     return design.with_params({"updates": max(_FEWEST_UPDATES, int(float(f"{min(affordable, 1e6):.1g}")))})
 
 

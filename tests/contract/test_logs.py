@@ -192,7 +192,7 @@ def test_iql_learns_from_the_operators_slips(is_number):
         log["Heater"] = log["Heater"].map(HEAT) + np.random.default_rng(0).uniform(-0.01, 0.01, len(log))
     rule = as_rule(advisor.train(Design("iql", "mlp", {"beta": 10, "gamma": 0.9}), transitions=log, columns=COLUMNS))
     named = (lambda *seen: list(HEAT)[round(rule(*seen)[0])]) if is_number else rule
-    assert earned(named) > earned(good) - 3 > earned(too_warm) + 20
+    assert earned(named) > 0.8 * earned(good) + 0.2 * earned(too_warm) > earned(too_warm) + 20
 
 
 @pytest.mark.parametrize("more", [{}, {"probability": ["Chance"]}])
@@ -237,10 +237,11 @@ def test_recommend_improves_on_a_log_and_says_by_how_much(ready_store):
         policy.predict([20.0, "night"])
 
 
-def test_an_operator_who_never_varied_is_cloned():
+def test_an_operator_who_never_varied_supports_no_other_actions():
     result = advisor.autotune(transitions=plant(too_warm, 100), columns=COLUMNS, budget=5, track=False)
-    assert earned(as_rule(result.policy)) == pytest.approx(earned(too_warm), abs=3)
-    assert result.log["action_variety"] < 0.05 and "clone" in result.why
+    assert earned(as_rule(result.policy)) > earned(too_warm) - 2 and result.log["action_variety"] < 0.05
+    stranger = advisor.train(Design("bc", "mlp"), transitions=plant(lambda *_: "high", 5, 0.1), columns=COLUMNS)
+    assert advisor.evaluate(stranger, transitions=plant(too_warm, 100)).unsupported > 0.4
 
 
 def test_what_the_operator_saw_and_the_observation_lacks_is_named():

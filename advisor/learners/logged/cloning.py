@@ -9,7 +9,7 @@ from advisor.approximators.interface import Model
 from advisor.errors import InputError
 from advisor.kernels import BoolTable, Doubles, FloatTable, Ints
 from advisor.learners import experience
-from advisor.learners.distributions import ORDERED_ACTIONS
+from advisor.learners.distributions import ORDERED_ACTIONS, by_sampling, output_count
 from advisor.learners.interface import GAMMA, Learner, LearnerConfig, LogTask
 from advisor.learners.log_steps import add_later_rows
 from advisor.learners.logged.critic import fitted_critic
@@ -18,7 +18,7 @@ from advisor.parameters import Parameter, Params, Span
 
 _FEWEST_UPDATES, _BETWEEN_PAUSES = 600, 200
 _NEAR = 0.03  # of a number's range: beyond it an error counts by its size, and so the fit tends to the median
-_MOST_WEIGHT = 100.0
+_MOST_WEIGHT, _LEAST_VARIANCE = 100.0, 1e-4
 
 _SHARED = (
     Parameter("learning_rate", 4e-3, "Adam's first step size, which falls to 0", 0, 1e3),
@@ -36,7 +36,11 @@ def updates_for(params: Params, rows: int) -> int:
 
 def _clone(task: LogTask, weights: Doubles) -> Model:
     config, kept = task.config, weights != 0
-    params, heads, model = config.params, config.decoder.heads, config.model(len(config.decoder.allowed))
+    params, heads, model = (
+        config.params,
+        config.decoder.heads,
+        config.model(output_count(config.decoder, config.params)),
+    )
     inputs, decisions, allowed = task.steps.inputs[kept], task.decisions[kept], task.allowed[kept]
     shares = (weights[kept] / weights[kept].mean()).astype(np.float32)[:, None]
 
@@ -52,17 +56,18 @@ def _clone(task: LogTask, weights: Doubles) -> Model:
 
 
 def _errors(heads: Ints, outputs: FloatTable, decisions: FloatTable, allowed: BoolTable) -> FloatTable:
-    """Of the cross-entropy for a choice, and of Huber's loss for a number."""
-    if not heads.any():
-        return np.clip((outputs - decisions) / _NEAR, -1, 1)
-    errors, at = np.empty_like(outputs), 0
-    outputs = np.where(allowed, outputs, -np.inf) if allowed.size and len(heads) == 1 else outputs
-    for choices, taken in zip(heads.tolist(), decisions.T, strict=True):
+    """Of the cross-entropy for a choice, and of Huber's loss for a number. A deviation is that of the residuals."""
+    errors, at, width = np.empty_like(outputs), 0, outputs.shape[1] - np.count_nonzero(heads == 0)
+    numbers: Any = slice(width) if not heads.any() else np.cumsum(np.maximum(heads, 1))[heads == 0] - 1
+    if width < outputs.shape[1]:
+        residuals = outputs[:, numbers] - decisions[:, heads == 0]
+        errors[:, numbers] = (residuals / _NEAR).clip(-1, 1)
+        errors[:, width:] = (0.1 - 0.1 * (residuals**2 + _LEAST_VARIANCE) * np.exp(-2 * outputs[:, width:])).clip(-1)
+    for head, choices in enumerate(heads.tolist() if heads.any() else ()):
         if choices:
-            errors[:, at : at + choices] = softmax(outputs[:, at : at + choices])
-            errors[np.arange(len(taken)), at + taken.astype(int)] -= 1
-        else:
-            errors[:, at] = np.clip((outputs[:, at] - taken) / _NEAR, -1, 1)
+            logits = outputs[:, at : at + choices]
+            errors[:, at : at + choices] = softmax(np.where(allowed, logits, -np.inf) if allowed.size else logits)
+            errors[np.arange(len(errors)), at + decisions[:, head].astype(int)] -= 1
         at += max(choices, 1)
     return errors
 
@@ -95,7 +100,7 @@ def _learner(name: str, summary: str, fit: Callable[[LogTask], Model], *paramete
         parameters=(*parameters, *_SHARED),
         build=_refuse_to_act,
         kernels=(add_later_rows, *KERNELS),
-        randomness=lambda _params: (0.0, 0.0),
+        randomness=by_sampling,
         defaults={"scaling": "standard"},
         fit_to_log=fit,
     )
@@ -113,7 +118,7 @@ IQL = _learner(
     "iql",
     "Implicit Q-learning: it favours the logged actions that did better, and judges no others",
     _fit_iql,
-    Parameter("beta", 3.0, "How strongly it favours better actions", 0, 1e3, Span(0.5, 30, log=True)),
+    Parameter("beta", 3.0, "How strongly it favours better actions", 0, 1e3, Span(0.5, 10, log=True)),
     Parameter("expectile", 0.7, "0.5 values the log's own behaviour, and 1 its best", 0.5, 1, (0.5, 0.7, 0.9)),
     Parameter("gamma", GAMMA.default, GAMMA.meaning, 0, 1, (0.9, 0.97, 0.99)),
 )

@@ -37,7 +37,7 @@ class Critic:
 
     def fit(self, steps: Steps, gamma: float, expectile: float, updates: int, pause: Callable[[], None]) -> None:
         """Each round makes its targets anew, for a stretch of the log. The first has only Monte Carlo returns."""
-        log, size = steps.log, min(len(steps.log), _ROWS_OF_A_ROUND)
+        log, size = steps.log, min(len(steps.log), _ROWS_OF_A_ROUND, 15 * updates)
         if not log.terminated.any():  # a start near the truth saves many rounds
             self._offset = float(log.rewards.mean()) / max(1 - gamma, 1e-3)
         for number in range(_ROUNDS):
