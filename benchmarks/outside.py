@@ -1,39 +1,65 @@
-"""The product against two rivals on other people's environments: outside.py LOG development|reported [NAME]...
+"""A search against its rivals on other people's environments: outside.py LOG development|reported [NAME]...
 
-Needs the extra `mujoco`, PyTorch, and the PACKAGES of outside_envs.py. Each run is added to LOG, and is not run again.
+Needs `knowledge_base/packages.txt`, and for sb3 Stable-Baselines3. Each run is added to LOG, and is not run again.
 
-advisor: `advisor recommend` at its defaults, 30 s on two workers.
-own ppo: our ppo at its defaults, with running scales, for 60 s on one core.
-sb3 ...: Stable-Baselines3's learners at their defaults, each for 60 CPU seconds.
+advisor: a search at its defaults, 30 s on two workers, whose ranking knows nothing of the task's package.
+static: the same, with the ranking's likeness of tasks taken away.
+hindsight: the design with the best record on the task itself, for 30 s on two workers.
+ppo: our ppo at its defaults, with running scales, for 60 s on one core.
+sb3: Stable-Baselines3's PPO at its defaults, for 60 CPU seconds.
 
-Every policy is then scored on the same new episodes.
+Every policy is then scored on the same new episodes. A score runs from random play (0) to the best run (1).
 """
 
 import argparse
 import json
 import os
-import subprocess
-import sys
-import tempfile
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import gymnasium as gym
 import numpy as np
-import outside_envs
 import pandas as pd
 
 import advisor
+from advisor.learners import LEARNERS
 from advisor.study.designs import PLAIN_PPO
+from advisor.study.outside_tasks import outside_tasks
+from advisor.study.runs import late_return
+from advisor.tuning.advice import LocalAdviser
+from advisor.tuning.knowledge import with_shipped
+from knowledge_base.likeness import INPUTS
 
-CPU_SECONDS = 60
-SCORING_SECONDS, FEWEST_EPISODES, MOST_EPISODES = 4, 15, 2000
+TASKS = {task.env_spec.name: task for task in outside_tasks()}
+# Changes are tried on the first list. The second was fixed beforehand, and is only for the published figures.
+LISTS = {
+    "development": [
+        *("Walker2d-v5", "LunarLander-v3", "or-gymnasium/Newsvendor-v0", "minigrid/Unlock"),
+        *("popgym/NoisyPositionOnlyPendulum", "gym-electric-motor/Finite-CC-PMSM-v0"),
+    ],
+    "reported": [
+        *("Hopper-v5", "LunarLanderContinuous-v3", "gym-electric-motor/Cont-CC-PermExDc-v0"),
+        *("or-gymnasium/InvManagement-v0", "or-gymnasium/Knapsack-v3", "minigrid/DoorKey-5x5", "minatar/breakout"),
+        *("mo-gymnasium/four-room-v0", "popgym/RepeatPrevious", "gymnasium-robotics/PointMaze_UMaze-v3"),
+        *("mobile-env/mobile-small-central-v0", "flappy-bird-gymnasium/FlappyBird-v0"),
+    ],
+}
+SECONDS, CORES = 30, 2
+SCORING_SECONDS, FEWEST_EPISODES, MOST_EPISODES, MOST_STEPS = 1.5, 12, 2000, 1000
+
+
+def make(name):
+    env, limit = TASKS[name].env_spec.make()
+    return gym.wrappers.TimeLimit(env, limit) if limit else env
 
 
 def source(name):
-    return f"{outside_envs.__file__}:{name}"
+    return lambda: make(name)  # a partial would hand `name` over as an argument of the environment
 
 
 def played(env, predict):
@@ -41,114 +67,98 @@ def played(env, predict):
     while len(returns) < FEWEST_EPISODES or (
         len(returns) < MOST_EPISODES and time.process_time() - started < SCORING_SECONDS
     ):
-        observation, state, total, over = env.reset(seed=10**6 + len(returns))[0], None, 0.0, False
-        while not over:
+        observation, state, total = env.reset(seed=10**6 + len(returns))[0], None, 0.0
+        for _ in range(MOST_STEPS):
             action, state = predict(observation, state)
             observation, reward, terminated, truncated, _ = env.step(action)
-            total, over = total + float(reward), terminated or truncated
+            total += float(reward)
+            if terminated or truncated:
+                break
         returns.append(total)
-    return {"return": np.mean(returns), "episodes": len(returns)}
+    return {"return": np.mean(returns), "error": np.std(returns, ddof=1) / len(returns) ** 0.5}
 
 
 def scored(name, policy):
-    return played(getattr(outside_envs, name)(), policy.predict) | {"steps": policy.recipe.steps}
+    return played(make(name), policy.predict) | {"steps": policy.recipe.steps, "design": str(policy.design)}
 
 
-def recommended(name, seed):
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-c", "from advisor.cli import main; main()", "recommend", "--env", source(name)]
-        result = json.loads(subprocess.check_output([*command, "--seed", str(seed), "--json"], cwd=folder))
-        policy = advisor.load(Path(folder, result["policy"]))
-    return scored(name, policy) | {"design": str(policy.design)}
+def searched(name, seed, *, is_static=False):
+    records = with_shipped(None).without(TASKS[name].package, TASKS[name].group)
+    if is_static:
+        records = replace(records, tasks=records.tasks.assign(**dict.fromkeys(INPUTS, 0.0)))
+    with patch("advisor.api.searching.local_adviser", return_value=LocalAdviser(records)):
+        result = advisor.autotune(source(name), budget=SECONDS, seed=seed, workers=CORES, track=False)
+    trials = [[each["stage"], each["learner"], each["approximator"], each["steps"], each["score"]] for each in result.records]
+    return scored(name, result.policy) | {"seconds": result.seconds, "trials": trials}
+
+
+def in_hindsight(name, seed):
+    records = with_shipped(None)
+    runs = records.runs[(records.runs["task"] == name) & ~records.runs["diverged"]]
+    best = records.designs.set_index("design").loc[runs["returns"].map(late_return).groupby(runs["design"]).mean().idxmax()]
+    design = advisor.Design(best["learner"], best["approximator"], json.loads(best["params"]))
+    workers = CORES if LEARNERS[design.learner].join else 1
+    return scored(name, advisor.train(design, source(name), budget=SECONDS, seed=seed, workers=workers))
 
 
 def own_ppo(name, seed):
-    return scored(name, advisor.train(PLAIN_PPO, source(name), budget=CPU_SECONDS, seed=seed))
+    return scored(name, advisor.train(PLAIN_PPO, source(name), budget=CORES * SECONDS, seed=seed))
 
 
-def sb3(name, seed, algorithm):
+def sb3(name, seed):
     import stable_baselines3
     import torch
 
-    def make():
-        env = getattr(outside_envs, name)()
-        is_flat = isinstance(env.observation_space, gym.spaces.Discrete) or len(env.observation_space.shape or ()) == 1
-        return env if is_flat else gym.wrappers.FlattenObservation(env)
-
-    def in_time(*_):
-        elapsed = time.process_time() - started
-        model._total_timesteps = max(1, int(model.num_timesteps * CPU_SECONDS / elapsed))  # schedules follow time
-        return elapsed < CPU_SECONDS
-
-    def predict(observation, _):
-        return model.predict(observation, deterministic=True)[0][()], None
+    def flat():
+        return gym.wrappers.FlattenObservation(make(name))
 
     torch.set_num_threads(1)
-    model = getattr(stable_baselines3, algorithm)("MlpPolicy", make(), seed=seed, device="cpu")
-    started = time.process_time()
-    model.learn(10**9, callback=in_time)
-    return played(make(), predict) | {"steps": model.num_timesteps}
+    model, started = stable_baselines3.PPO("MlpPolicy", flat(), seed=seed, device="cpu"), time.process_time()
+    model.learn(10**9, callback=lambda *_: time.process_time() - started < CORES * SECONDS)
+    outcome = played(flat(), lambda seen, _: (model.predict(seen, deterministic=True)[0][()], None))
+    return outcome | {"steps": model.num_timesteps}
 
 
-def rivals(name):
-    actions = getattr(outside_envs, name)().action_space
-    algorithms = ["PPO", *{gym.spaces.Discrete: ["DQN"], gym.spaces.Box: ["SAC"]}.get(type(actions), [])]
-    return {"own ppo": (own_ppo,), **{f"sb3 {each}": (sb3, each) for each in algorithms}}
-
-
-def verdict(ours, theirs):
-    """By two standard errors of the difference over seeds."""
-    gap, noise = ours.mean() - theirs.mean(), 2 * np.nan_to_num(np.hypot(ours.sem(), theirs.sem()))
-    word = "better" if gap > noise + 1e-9 else "worse" if gap < -noise - 1e-9 else "level"
-    return f"{theirs.mean():.4g} ± {theirs.sem():.2g} ({word})"
+ON_BOTH_CORES = {"advisor": searched, "static": partial(searched, is_static=True), "hindsight": in_hindsight}
+ON_ONE_CORE = {"ppo": own_ppo, "sb3": sb3}
 
 
 def summarise(runs):
-    for name, table in runs.groupby("env", sort=False):
-        returns = {side: rows["return"] for side, rows in table.groupby("side")}
-        ours, sb3_sides = returns.pop("advisor"), [side for side in returns if side.startswith("sb3")]
-        shown = [
-            side for side in ("own ppo", max(sb3_sides, key=lambda s: returns[s].mean(), default="")) if side in returns
-        ]
-        steps = table.groupby("side")["steps"].median()
+    random = runs["env"].map(with_shipped(None).tasks.set_index("task")["random_return"])
+    runs["score"] = ((runs["return"] - random) / (runs.groupby("env")["return"].transform("max") - random)).clip(-0.25, 1)
+    scores = runs.pivot_table("score", "env", "side")
+    print(runs.pivot_table("return", "env", "side").join(scores, rsuffix=" score").round(2).to_string())
+    print(f"our worst seed: {runs[runs['side'] == 'advisor'].groupby('env')['score'].min().mean():.2f} on average")
+    for side in scores.columns.drop("advisor"):
+        gaps = (scores["advisor"] - scores[side]).dropna()
         print(
-            f"{name}: {ours.mean():.4g} ± {ours.sem():.2g}",
-            *(f"{s} {verdict(ours, returns[s])}" for s in shown),
-            f"{steps['advisor'] / steps['own ppo']:.0%} of own ppo's steps",
-            sep=" | ",
+            f"against {side} on {len(gaps)}: {gaps.mean():+.2f} ± {gaps.sem():.2f}, "
+            f"ahead by over 0.03 on {(gaps > 0.03).sum()}, and as far behind on {(gaps < -0.03).sum()}"
         )
 
 
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("log", type=Path)
-    parser.add_argument("list", choices=["development", "reported"])
+    parser.add_argument("list", choices=LISTS)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--without-sb3", action="store_true")
+    parser.add_argument("--sides", default=",".join(ON_BOTH_CORES | ON_ONE_CORE))
     options = parser.parse_intermixed_args()
-    names = options.names or [make.__name__ for make in getattr(outside_envs, options.list.upper())]
+    names, sides = options.names or LISTS[options.list], options.sides.split(",")
     runs = list(map(json.loads, options.log.read_text().splitlines())) if options.log.exists() else []
-    done, cases = (
-        {(run["env"], run["seed"], run["side"]) for run in runs},
-        [(n, s) for s in range(options.seeds) for n in names],
-    )
+    done = {(run["env"], run["seed"], run["side"]) for run in runs}
+    cases = [(n, s, side) for s in range(options.seeds) for side in sides for n in names if (n, s, side) not in done]
 
-    def record(key, outcome):
-        runs.append(dict(zip(("env", "seed", "side"), key, strict=True)) | outcome)
+    def record(case, outcome):
+        runs.append(dict(zip(("env", "seed", "side"), case, strict=True)) | outcome)
         with options.log.open("a") as log:
             print(json.dumps(runs[-1]), file=log)
 
-    for name, seed in cases:
-        if (name, seed, "advisor") not in done:
-            record((name, seed, "advisor"), recommended(name, seed))
-    with ProcessPoolExecutor(2, max_tasks_per_child=1) as pool:
-        futures = {
-            pool.submit(rival, name, seed, *more): (name, seed, side)
-            for name, seed in cases
-            for side, (rival, *more) in rivals(name).items()
-            if (name, seed, side) not in done and not (options.without_sb3 and more)
-        }
+    for name, seed, side in (case for case in cases if case[2] in ON_BOTH_CORES):
+        record((name, seed, side), ON_BOTH_CORES[side](name, seed))
+    with ProcessPoolExecutor(CORES, max_tasks_per_child=1) as pool:
+        futures = {pool.submit(ON_ONE_CORE[case[2]], *case[:2]): case for case in cases if case[2] in ON_ONE_CORE}
         for future in as_completed(futures):
             record(futures[future], future.result())
     summarise(pd.DataFrame(run for run in runs if run["env"] in names))

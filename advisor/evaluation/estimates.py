@@ -99,7 +99,7 @@ class Estimator:
 
         # Where few episodes cannot pin down all of A, its first features do better alone.
         (found, weights), simple = fitted(deviations.shape[1]), fitted(_FIRST_FEATURES)
-        if np.ptp(found.gain_ci95) > 2 * np.ptp(simple[0].gain_ci95):
+        if np.ptp(found.gain_ci95) > 4 * np.ptp(simple[0].gain_ci95):
             found, weights = simple
         if (corrections := self._corrections(deviations, matches, weights, kept)) is not None:
             robust = self._summary(DOUBLY_ROBUST, corrections, logged / episodes, unsupported, biased=False)
