@@ -75,6 +75,7 @@ class Advice(BaseModel):
     expected_curve: list[tuple[float, float, float]] = Field(description="Steps, the score then, and its deviation")
     steps_to_learn: float
     seconds_per_step: float
+    has_outside_records: bool
     race_order: int
 
 

@@ -88,14 +88,18 @@ def searched(name, seed, *, is_static=False):
         records = replace(records, tasks=records.tasks.assign(**dict.fromkeys(INPUTS, 0.0)))
     with patch("advisor.api.searching.local_adviser", return_value=LocalAdviser(records)):
         result = advisor.autotune(source(name), budget=SECONDS, seed=seed, workers=CORES, track=False)
-    trials = [[each["stage"], each["learner"], each["approximator"], each["steps"], each["score"]] for each in result.records]
+    trials = [
+        [each["stage"], each["learner"], each["approximator"], each["steps"], each["score"]] for each in result.records
+    ]
     return scored(name, result.policy) | {"seconds": result.seconds, "trials": trials}
 
 
 def in_hindsight(name, seed):
     records = with_shipped(None)
     runs = records.runs[(records.runs["task"] == name) & ~records.runs["diverged"]]
-    best = records.designs.set_index("design").loc[runs["returns"].map(late_return).groupby(runs["design"]).mean().idxmax()]
+    best = records.designs.set_index("design").loc[
+        runs["returns"].map(late_return).groupby(runs["design"]).mean().idxmax()
+    ]
     design = advisor.Design(best["learner"], best["approximator"], json.loads(best["params"]))
     workers = CORES if LEARNERS[design.learner].join else 1
     return scored(name, advisor.train(design, source(name), budget=SECONDS, seed=seed, workers=workers))
@@ -125,7 +129,9 @@ ON_ONE_CORE = {"ppo": own_ppo, "sb3": sb3}
 
 def summarise(runs):
     random = runs["env"].map(with_shipped(None).tasks.set_index("task")["random_return"])
-    runs["score"] = ((runs["return"] - random) / (runs.groupby("env")["return"].transform("max") - random)).clip(-0.25, 1)
+    runs["score"] = ((runs["return"] - random) / (runs.groupby("env")["return"].transform("max") - random)).clip(
+        -0.25, 1
+    )
     scores = runs.pivot_table("score", "env", "side")
     print(runs.pivot_table("return", "env", "side").join(scores, rsuffix=" score").round(2).to_string())
     print(f"our worst seed: {runs[runs['side'] == 'advisor'].groupby('env')['score'].min().mean():.2f} on average")

@@ -19,6 +19,7 @@ from knowledge_base.likeness import INPUTS
 from knowledge_base.ranking import NEAR_BEST
 from metafeatures import FEATURES, Profile
 
+FEWEST_TASKS = 10  # on which a design must have run to count as the best single one
 SECONDS = 30  # about what a winner gets of the default budget
 
 
@@ -54,7 +55,8 @@ def judge(records, packages):
             scores = truth.loc[name].dropna()
             scores = scores[scores.index.isin(known.designs["design"])]
             is_alike = (tasks.loc[others.index, "continuous_actions"] > 0) == (task["continuous_actions"] > 0)
-            regrets = (1 - others.loc[is_alike, scores.index]).to_numpy()
+            regrets = 1 - others.loc[is_alike & (tasks.loc[others.index, "package"] != ""), scores.index]
+            regrets = regrets.loc[:, regrets.count() >= FEWEST_TASKS].reindex(columns=scores.index).to_numpy()
             static = scores.index[static_order(regrets, np.ones(len(regrets)))]
             profile, run = Profile(**task[list(FEATURES)]), Run(seconds=SECONDS, step_seconds=task["step_seconds"])
             rankings = {key: model.rank(profile, list(scores.index), run) for key, model in models.items()}

@@ -52,6 +52,7 @@ class Prediction:
     reasons: list[str]
     chance_near_best: float
     expected_curve: tuple[Expected, ...]
+    has_outside_records: bool  # of long runs on other people's environments
     by_task: Array = field(repr=False)  # the score on each known task, times that task's weight
 
 
@@ -71,6 +72,7 @@ class Ranker:
         scores = score_runs(records)
         self._ran, self._scores = scores.ran, scores.means()
         self._column = {design: column for column, design in enumerate(records.designs["design"])}
+        self._ran_outside = self._ran[(records.tasks["package"] != "").to_numpy()].any(axis=0)
         self._families = records.tasks["family"].to_numpy()
         self._diverged_after = np.where(scores.diverged == 0, np.inf, scores.recorded_steps)
         self._curves = np.minimum(self._scores.curves, 1)  # more is luck
@@ -134,6 +136,7 @@ class Ranker:
                 [],
                 float(chances[i]),
                 tuple(map(Expected._make, np.column_stack([marks, expected[:, i], deviations[:, i]]).tolist())),
+                bool(self._ran_outside[columns[i]]),
                 weights * reached[:, i],
             )
             predictions.append(replace(prediction, reasons=self._reasons(prediction, share, recorded[i])))

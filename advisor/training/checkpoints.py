@@ -14,7 +14,7 @@ from advisor.kernels.compiling import Address, Kernel
 from advisor.kernels.memory import aligned_copy
 from advisor.training.trial import Trial
 
-_NOT_STORED = ("design", "goal", "best", "latest", "team", "_streams")
+_NOT_STORED = ("design", "goal", "best", "latest", "team", "_streams", "_team_owner")
 # With a checksum: kernels check no index, so the arrays must be the very ones that were written.
 _OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: -1, zstd.CompressionParameter.checksum_flag: 1}
 

@@ -20,7 +20,7 @@ def set_workers(folder: TeamFolder, trial: Trial, count: int) -> None:
     assert trial.learning
     trial.join(ALONE)
     folder.form(count, checkpoints.dump(trial))
-    trial.join(folder.team(0, room_for_scales(trial.learning[0])))
+    trial.join(folder.team(0, room_for_scales(trial.learning[0])), folder)
 
 
 def assist(handle: EnvHandle, task: Task, design: Design, *, folder: Path, rank: int) -> None:
@@ -33,7 +33,7 @@ def assist(handle: EnvHandle, task: Task, design: Design, *, folder: Path, rank:
             assert trial.learning
             team = place.team(rank, room_for_scales(trial.learning[0]))
             if rank < team.size:
-                trial.join(team)
+                trial.join(team, place)
         while trial.team.size > 1 and place.is_current:
             if trial.diverged:
                 return

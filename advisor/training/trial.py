@@ -82,6 +82,7 @@ class Trial:
     prices: DoubleTable | None = None  # of what the user has limited
     has_imitated: bool = False
     _streams: Streams | None = None
+    _team_owner: object = None
 
     def train(
         self,
@@ -146,8 +147,12 @@ class Trial:
             return True
         return self._is_single and bool(handle.dynamics or self._streams.sims[0].clock[STATUS] != RUNNING)
 
-    def join(self, team: Team) -> None:
-        """Go on as one of this team. A rollout that is not complete is dropped."""
+    def join(self, team: Team, owner: object = None) -> None:
+        """Go on as one of this team. A rollout that is not complete is dropped.
+
+        A team knows its `idle` function only by an id, so the function's `owner` must live as long.
+        """
+        self._team_owner = owner
         (adapter, agent), join = self._learning, LEARNERS[self.design.learner].join
         assert join
         self.cut_episode()

@@ -34,6 +34,7 @@ class Advice:
     expected_curve: tuple[Expected, ...] = field(default=(), repr=False)
     steps_to_learn: float = field(default=1e5, repr=False)
     seconds_per_step: float = field(default=1e-5, repr=False)
+    has_outside_records: bool = field(default=False, repr=False)
     race_order: int = field(default=10**6, repr=False)  # designs that complement each other come first
 
     @classmethod

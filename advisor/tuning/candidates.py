@@ -49,7 +49,11 @@ def reserves(state: State, ranking: Ranking, racing: tuple[Candidate, ...]) -> t
 def _in_order(state: State, ranking: Ranking) -> list[Advice]:
     """After the favourite comes the best design with each ingredient that the task calls for."""
     ordered = sorted(ranking, key=lambda advice: advice.race_order)
-    if state.cost(state.rules.recorded_steps) < state.total:
+    trains_long = state.by_clock and not state.task.compiled and state.total >= state.rules.long_run_seconds
+    if trains_long:
+        ranking = Ranking(sorted(ranking, key=_is_hasty), [], [])
+        ordered = _without_hasty(ordered, ranking)
+    if trains_long or state.cost(state.rules.recorded_steps) < state.total:
         ordered = _varied(ordered, state.rules.designs_of_one_pair)
     ordered.sort(key=lambda advice: advice.score is None)
     firsts = ordered[:1]
@@ -58,6 +62,23 @@ def _in_order(state: State, ranking: Ranking) -> list[Advice]:
             firsts += [advice for advice in ranking if has_it(advice.design)][:1]
     firsts.sort(key=lambda advice: not advice.params.get("hindsight"))
     return firsts + [advice for advice in ordered if advice not in firsts]
+
+
+def _is_hasty(advice: Advice) -> bool:
+    """A network that was tuned and recorded only in short runs starts fast, and ends low in a long one."""
+    return "minibatch" in LEARNERS[advice.learner].needs and not advice.has_outside_records
+
+
+def _without_hasty(ordered: list[Advice], ranking: Ranking) -> list[Advice]:
+    """Each hands its place to the best design of its learner that has long records and a later place."""
+    found = list[Advice]()
+    for advice in ordered:
+        if _is_hasty(advice):
+            heirs = (each for each in ranking if each.learner == advice.learner and each.has_outside_records)
+            advice = next((each for each in heirs if each not in found), advice)
+        if advice not in found:
+            found.append(advice)
+    return sorted(found + [advice for advice in ordered if advice not in found], key=_is_hasty)
 
 
 def _ingredients(profile: Profile) -> Iterator[Callable[[Design], object]]:

@@ -47,13 +47,13 @@ def noise(leaders: list[TrialState]) -> float:
     return difference.standard_error * math.sqrt(difference.episodes / max(min(first.episodes, second.episodes), 1))
 
 
-def has_learned(state: State, trial: TrialState) -> bool:
+def has_learned(state: State, trial: TrialState, errors: float | None = None) -> bool:
     """Where random play finished no episode, any score counts."""
     random = Score(state.task.random_objectives)
     if random.mean_return is None or not trial.curve:
         return bool(trial.curve)
     error = random.standard_error * math.sqrt(1 + random.episodes / max(trial.measured.episodes, 1))
-    return trial.score > random.mean_return + state.rules.learned_errors * error
+    return trial.score > random.mean_return + (errors or state.rules.learned_errors) * error
 
 
 def time_to_learn(state: State, trial: TrialState) -> float:

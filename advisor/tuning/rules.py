@@ -15,6 +15,8 @@ class Rules:
     # Where the budget outlasts the recorded runs, further designs of one pair yield to the first of another.
     designs_of_one_pair: int = 2
     recorded_steps: int = 2**21
+    # From here on, a Python environment's networks are those with long records on other people's environments.
+    long_run_seconds: float = 10.0
     survivors: int = 4
     first_rung: float = 1 / 6  # the least share of the steps that a design should need
     race_points: int = 8
@@ -29,6 +31,7 @@ class Rules:
     # A trial has learned once it passes random play by so many standard errors.
     learned_errors: float = 3.0
     # While none has, the favourite trains on, and designs of other kinds take turns beside it.
+    promising_errors: float = 1.5  # a lead of so many may be a slow start, and then time is better spent on training
     explore_share: float = 0.2
     explore_rounds: int = 2
     # Optuna searches around the survivors, if enough trials fit and their validations can be told apart.

@@ -79,7 +79,7 @@ def _explore(state: State, survivors: list[TrialState]) -> BeginStage | None:
     if (
         not (survivors and fresh)
         or rounds == rules.explore_rounds
-        or any(has_learned(state, each) for each in survivors)
+        or any(has_learned(state, each, rules.promising_errors) for each in survivors)
     ):
         return None
     amount = _each(state, rules.explore_share * left(state), 1 + len(fresh))

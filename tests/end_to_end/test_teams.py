@@ -1,5 +1,6 @@
 """One policy that is trained by several processes."""
 
+import gc
 import os
 import tempfile
 from pathlib import Path
@@ -79,3 +80,17 @@ def test_a_search_gives_its_winner_both_cores_and_its_design_rebuilds_it(monkeyp
     np.testing.assert_array_equal(
         advisor.train("out/design.yaml", _Homing).actor.model.weights, result.policy.actor.model.weights
     )
+
+
+def test_a_team_outlives_a_collection_of_garbage(monkeypatch):
+    class Collecting(_Homing):
+        def reset(self, **options):
+            gc.collect(1)
+            if self.np_random.random() < 0.01:
+                gc.collect()
+            return super().reset(**options)
+
+    monkeypatch.setattr(stages, "time_to_learn", lambda _, trial: trial.spent)
+    result = advisor.autotune(Collecting, budget=6, workers=2, learner="ppo", approximator="mlp", track=False)
+    assert max(trial.most_cores for trial in result.search_state.trials.values()) == 2
+    assert not [note for note in result.notes if "crashed" in note]
