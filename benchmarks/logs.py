@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from onnx.reference import ReferenceEvaluator
 from operators import OPERATORS, TASKS, log_of, rule_for, true_return
 
 import advisor
@@ -27,6 +28,14 @@ def judged(task, operator, folder, seconds):
         **{"rule": true_return(task, lambda seen: rule.predict(seen)[0], 10_000)[0]},
         **{"estimate": result.estimate.mean_return, "low": result.estimate.ci95[0], "high": result.estimate.ci95[1]},
     }
+
+
+def peers_return(task, path):
+    """Of the policy that logs_peer.py left."""
+    runtime = ReferenceEvaluator(str(path))
+    return true_return(
+        task, lambda seen: runtime.run(None, {runtime.input_names[0]: np.float32([np.ravel(seen)])})[0], 5000
+    )
 
 
 def summarise(rows):
@@ -49,7 +58,13 @@ def main(folder, seconds=10, *words):
         path = folder / f"{task.rpartition('/')[2]} {operator}.json"
         if not path.exists() and (not words or any(word in path.stem for word in words)):
             path.write_text(json.dumps(judged(task, operator, folder, float(seconds))))
-    summarise(pd.DataFrame(json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))))
+    rows = {path: json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))}
+    summarise(pd.DataFrame(rows.values()))
+    for path, row in rows.items():
+        if path.with_suffix(".onnx").exists():
+            theirs, error = peers_return(row["task"], path.with_suffix(".onnx"))
+            verdict = "behind" if row["true"] < theirs - 2 * np.hypot(error, row["error"]) else "level or ahead"
+            print(f"{path.stem}: {row['true']:.4g} against d3rlpy's {theirs:.4g}, {verdict}")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from ranking import ABLATIONS, static_order
 
+from advisor.study.analysis.evidence import final_scores
 from advisor.study.designs import PLAIN_PPO
 from advisor.study.outside_tasks import SET_ASIDE
 from advisor.tuning.knowledge import design_row, with_shipped
@@ -21,15 +22,6 @@ from metafeatures import FEATURES, Profile
 
 FEWEST_TASKS = 10  # on which a design must have run to count as the best single one
 SECONDS = 30  # about what a winner gets of the default budget
-
-
-def final_scores(records):
-    """Tasks × designs: from random play (0) to the best run (1), by the mean of each timed run's last two points."""
-    runs = records.runs[records.runs["curve_steps"].notna() & (records.runs["returns"].map(len) > 0)]
-    late = runs.assign(late=runs["returns"].map(lambda returns: np.mean(returns[-2:])))
-    gains = late.pivot_table("late", "task", "design").sub(records.tasks.set_index("task")["random_return"], axis=0)
-    gains = gains[gains.max(axis=1) > 0]
-    return gains.div(gains.max(axis=1), axis=0).clip(-0.25)
 
 
 def rankers(known):

@@ -92,6 +92,7 @@ def _task(recipe: Recipe, code: dict[str, str]) -> dict[str, Any]:
         **{f"reset_options.{key}": value for key, value in data.get("reset_options", {}).items()},
         "max_episode_steps": recipe.max_episode_steps,
         "limits": recipe.limits,
+        "transitions": recipe.transitions,
         **{f"code of {file}": digest for file, digest in code.items()},
     }
 

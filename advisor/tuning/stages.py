@@ -145,6 +145,12 @@ def _extend(state: State, finalists: list[TrialState]) -> BeginStage | None:
         return None
     cores = _cores_for(state, finalists[0])
     leaders = _numbers(finalists[: state.parallel - cores + 1])
+    slow_starters = [trial for trial in finalists if trial.design.learner == "ppo"]
+    if cores > 1 and "buffer_size" in finalists[0].design.params and slow_starters:
+        # Replay leads early and often ends lower, and gains little from another core. So ppo keeps one, and the
+        # order is looked at again halfway.
+        cores, leaders = cores - 1, _numbers([finalists[0], slow_starters[0]])
+        until = until if state.stage.name == EXTEND else (state.used + until) / 2
     points = state.rules.team_points if cores > 1 else state.rules.extend_points
     return BeginStage(EXTEND, until - state.used, points, leaders, (), _numbers(finalists), until, cores=cores)
 

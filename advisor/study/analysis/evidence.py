@@ -8,7 +8,7 @@ import pandas as pd
 
 from advisor.learners import LEARNERS
 from advisor.study.analysis.statistics import Comparison
-from advisor.study.runs import POINTS
+from advisor.study.runs import POINTS, late_return
 from advisor.training.stability import DIVERGED, OSCILLATING
 from advisor.tuning.knowledge import OWN
 from knowledge_base import Records, Run
@@ -20,9 +20,12 @@ _ROLES = ["alpha", "lambda", "epsilon"]
 
 class Evidence:
     def __init__(self, experiments: Records, knowledge: Records) -> None:
-        knowledge = knowledge.of_tasks(
-            knowledge.tasks[knowledge.tasks["package"].isin(["", OWN])]
-        )  # others' runs are longer
+        is_timed = knowledge.runs.reindex(columns=["curve_steps"])["curve_steps"].notna()
+        is_outside = ~knowledge.tasks["package"].isin(["", OWN])
+        self.outside = final_scores(knowledge.of_tasks(knowledge.tasks[is_outside]))
+        self.outside_designs = knowledge.designs.set_index("design").loc[self.outside.columns]
+        has_short_runs = knowledge.tasks["task"].isin(knowledge.runs.loc[~is_timed, "task"])
+        knowledge = knowledge.of_tasks(knowledge.tasks[~is_outside & has_short_runs])
         self.knowledge, self._scores = knowledge, score_runs(knowledge)
         self.tasks = knowledge.tasks.assign(unit=self._scores.units)
         self.runs = _scored(experiments, self.tasks)
@@ -54,6 +57,15 @@ class Evidence:
         )
         best = table.dropna(subset="score").sort_values("first", kind="stable")
         return best.drop_duplicates(["task", "arm"], keep="last")
+
+
+def final_scores(records: Records) -> pd.DataFrame:
+    """Tasks × designs: from random play (0) to the best run (1), by the mean of each timed run's last two points."""
+    runs = records.runs[records.runs["curve_steps"].notna() & (records.runs["returns"].map(len) > 0)]
+    late = runs.assign(late=runs["returns"].map(late_return))
+    gains = late.pivot_table("late", "task", "design").sub(records.tasks.set_index("task")["random_return"], axis=0)
+    gains = gains[gains.max(axis=1) > 0]
+    return gains.div(gains.max(axis=1), axis=0).clip(FLOOR)
 
 
 def _scored(experiments: Records, known: pd.DataFrame) -> pd.DataFrame:

@@ -10,8 +10,10 @@ from advisor.learners.exploration import STRATEGIES
 from advisor.study.analysis import chain, figures
 from advisor.study.analysis.evidence import Evidence
 from advisor.study.analysis.figures import curves_by
-from advisor.study.analysis.statistics import Comparison, Estimate, correlation
+from advisor.study.analysis.statistics import Comparison, Estimate, correlation, mean
+from advisor.study.designs import PLAIN_PPO
 from advisor.study.experiments import LAMBDAS, LONG, SHORT
+from advisor.tuning.knowledge import design_row
 
 _KNOWN = ["ppo + mlp", "dqn + mlp", "actor-critic + tiles", "sarsa + tiles", "value-iteration + tiles"]
 _KNOWN += ["fitted-q + trees", "policy-search + linear"]
@@ -82,6 +84,28 @@ class Study:
         scores = tasks.assign(score=table[arm] - (table[over] if over else 0))
         levels = scores.pivot(index=list(tasks.columns.drop(column)), columns=column, values="score")
         return Comparison(levels).gain(levels.columns[-1], levels.columns[0])
+
+    def entropy_at_one_chance(self, arm: str) -> tuple[Estimate, float, float]:
+        """From the least entropy to the most, where the chances that an action takes effect are nearest."""
+        tasks = self.evidence.pool("grid").drop_duplicates("task").set_index("task").filter(regex="^set_")
+        entropy, control = tasks["set_entropy"], tasks["set_controllability"]
+        tasks = tasks.assign(score=self.grid.table[arm], chance=control * entropy / (2 * (1 - control)))
+        low, high = (tasks[entropy == level] for level in (entropy.min(), entropy.max()))
+        chances = min(product(low["chance"], high["chance"]), key=lambda pair: max(pair) / min(pair))
+        cells = pd.concat([side[side["chance"] == chance] for side, chance in zip((low, high), chances, strict=True)])
+        levels = cells.pivot(index=["set_states", "set_layout"], columns="set_entropy", values="score")
+        return Comparison(levels).gain(levels.columns[-1], levels.columns[0]), *chances
+
+    def outside(self) -> list[tuple[str, int, Estimate]]:
+        """Each pair's tasks, and the lead of its designs' mean over plain ppo there. The most tried come first."""
+        scores, designs = self.evidence.outside, self.evidence.outside_designs
+        plain = design_row(PLAIN_PPO)["design"]
+        table = scores.drop(columns=plain).T.groupby(designs["learner"] + " + " + designs["approximator"]).mean().T
+        both, counts = Comparison(table.assign(plain=scores[plain]), mean), table[scores[plain].notna()].count()
+        return [
+            (pair, counts[pair], both.gain(pair, "plain"))
+            for pair in counts[counts >= 5].sort_values(ascending=False, kind="stable").index
+        ]
 
     def elsewhere(self, feature: str, arm: str, over: str | None = None) -> Estimate:
         """The rank correlation of a score, or a lead, with a feature on the knowledge base's other families."""
