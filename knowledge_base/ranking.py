@@ -18,6 +18,8 @@ _NEAR = 0.15  # the shortfall at which a design counts 1/e as much as a leader
 _DOUBT, _UNKNOWN_SHORTFALL = 0.05, 0.3  # a design that few similar tasks ran is drawn towards mediocrity
 NEAR_BEST = 0.1  # of the best gain over random play
 _PRIOR_TASKS = 20  # for how many similar tasks a design's record on all tasks counts
+# Fitted to how often the chances came true on packages that were left out.
+_SUREST, _FLATTENING, _OUTSIDE_SAY = 0.5, 0.35, 4
 _CURVE_SHARES = 2.0 ** np.arange(-7, 1)  # of a run's steps, at which its expected curve is given
 
 
@@ -72,7 +74,8 @@ class Ranker:
         scores = score_runs(records)
         self._ran, self._scores = scores.ran, scores.means()
         self._column = {design: column for column, design in enumerate(records.designs["design"])}
-        self._ran_outside = self._ran[(records.tasks["package"] != "").to_numpy()].any(axis=0)
+        self._is_outside = records.tasks.reindex(columns=["package"], fill_value="")["package"].to_numpy() != ""
+        self._ran_outside = self._ran[self._is_outside].any(axis=0)
         self._families = records.tasks["family"].to_numpy()
         self._diverged_after = np.where(scores.diverged == 0, np.inf, scores.recorded_steps)
         self._curves = np.minimum(self._scores.curves, 1)  # more is luck
@@ -111,6 +114,8 @@ class Ranker:
         shortfalls += (_UNKNOWN_SHORTFALL - shortfalls).clip(0) * doubts
         is_near = reached >= np.where(shares > 0, reached, FLOOR).max(axis=1, keepdims=True, initial=FLOOR) - NEAR_BEST
         chances = _chances(shares, is_near) * (1 - doubts / 2)
+        # Among other people's tasks, likeness says less than it does within the suite.
+        chances += min(1, _OUTSIDE_SAY * weights @ self._is_outside) * (_SUREST * chances**_FLATTENING - chances)
         on_the_way = np.nan_to_num(
             [read_at(curves, share * np.minimum(steps, CHECKPOINTS[-1])) for share in _CURVE_SHARES]
         )

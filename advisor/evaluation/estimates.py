@@ -26,9 +26,9 @@ MOST_ROWS = 60_000
 _LAMBDA, _BLOCKS, _DRAWS = 0.85, 20, 8
 _MOST_INPUTS, _RANDOM_FEATURES, _ROWS_FOR_A_FEATURE, _MOST_PARTS = 128, 96, 40, 6
 _RIDGE, _ADVANTAGE_RIDGE = 0.3, 1.0  # in rows
-_FIRST_FEATURES = 2
+_FIRST_FEATURES, _FEWEST_AGREEING = 2, 30
 _ENDLESS_GAMMA = 0.995
-_BIAS = 0.35  # of the gain: the interval's allowance for what the features cannot show
+_BIAS = 0.3  # of all that A adds and takes away: the interval's allowance for what the features cannot show
 
 
 @dataclass(frozen=True)
@@ -90,19 +90,21 @@ class Estimator:
         kept = np.arange(-1, self._blocks.max() + 1)[:, None] != self._blocks
         episodes, logged, totals = kept @ self._shares, kept @ self._rewards, kept @ deviations.astype(float)
 
-        def fitted(features: int) -> tuple[Estimate, DoubleTable]:
+        def fitted(features: int) -> tuple[Estimate, DoubleTable, float]:
             count = size + features
             weights = np.linalg.solve(systems[:, :count, :count], systems[:, :count, -1:])[..., 0]
             gains = -(totals[:, :features] * weights[:, size:]).sum(axis=1)
-            found = self._summary(FITTED_Q, (logged + gains) / episodes, logged / episodes, unsupported)
-            return found, np.pad(weights[0], (0, deviations.shape[1] - features))
+            # Gains and losses cancel in the estimate, but their errors need not.
+            bias = _BIAS * float(np.abs(deviations[:, :features] @ weights[0, size:]).sum() / episodes[0])
+            found = self._summary(FITTED_Q, (logged + gains) / episodes, logged / episodes, unsupported, bias)
+            return found, np.pad(weights[0], (0, deviations.shape[1] - features)), bias
 
         # Where few episodes cannot pin down all of A, its first features do better alone.
-        (found, weights), simple = fitted(deviations.shape[1]), fitted(_FIRST_FEATURES)
+        (found, weights, bias), simple = fitted(deviations.shape[1]), fitted(_FIRST_FEATURES)
         if np.ptp(found.gain_ci95) > 4 * np.ptp(simple[0].gain_ci95):
-            found, weights = simple
-        if (corrections := self._corrections(deviations, matches, weights, kept)) is not None:
-            robust = self._summary(DOUBLY_ROBUST, corrections, logged / episodes, unsupported, biased=False)
+            found, weights, bias = simple
+        if corrected := self._corrections(deviations, matches, weights, kept):
+            robust = self._summary(DOUBLY_ROBUST, corrected[0], logged / episodes, unsupported, corrected[1] * bias)
             return robust if np.ptp(robust.ci95) <= 2 * np.ptp(found.ci95) else found
         return found
 
@@ -166,8 +168,11 @@ class Estimator:
 
     def _corrections(
         self, deviations: FloatTable, matches: Doubles, weights: Doubles, kept: BoolTable
-    ) -> Doubles | None:
-        """The weighted doubly robust estimate (Thomas and Brunskill 2016), where whole episodes have probabilities."""
+    ) -> tuple[Doubles, float] | None:
+        """The weighted doubly robust estimate (Thomas and Brunskill 2016), where whole episodes have probabilities.
+
+        Also the share of the steps at which too few episodes agree with the policy to correct anything.
+        """
         probabilities, is_first = self._joined("probabilities"), self._ages == 0
         is_whole = np.array_equal(is_first[1:], ~self._joined("continues")[:-1]) and is_first[0]
         if not (probabilities.size and is_whole and action_levels(self._folds[0].steps.log.action_space).all()):
@@ -184,11 +189,10 @@ class Estimator:
             by_age = np.bincount(self._ages, ratios * rows * errors, self._horizon)
             # Where no episode still agrees with the policy, the fitted values stand alone.
             found.append(values[is_first & rows].mean() + (by_age / np.where(totals > 0, totals, np.inf)).sum())
-        return np.array(found)
+        sums, squares = (np.bincount(self._ages, ratios**power) for power in (1, 2))
+        return np.array(found), float((sums**2 <= _FEWEST_AGREEING * squares)[self._ages].mean())
 
-    def _summary(
-        self, method: str, ours: Doubles, logged: Doubles, unsupported: float, *, biased: bool = True
-    ) -> Estimate:
+    def _summary(self, method: str, ours: Doubles, logged: Doubles, unsupported: float, bias: float) -> Estimate:
         """From the jackknife. These episodes' luck shows in how far their return is from the whole log's."""
         blocks, whole = len(ours) - 1, float(self._returns.mean())
         (variance, shared), (_, of_log) = np.cov(ours[1:], logged[1:], bias=True) * (blocks - 1)
@@ -198,7 +202,7 @@ class Estimator:
         own = max(variance - 2 * slope * shared + slope**2 * of_log, 0)
         of_whole = self._returns.var(ddof=1) / len(self._returns) if len(self._returns) > 1 else of_log
         reach = max(self._returns.std(), abs(mean - whole), np.sqrt(self._horizon) * self._rewards.std())
-        bias = _BIAS * abs(mean - whole) * biased + abs(fitted - mean) + 2 * unsupported * reach
+        bias += abs(fitted - mean) + 2 * unsupported * reach
 
         def around(centre: float, variance: float) -> tuple[float, float]:
             margin = float(np.hypot(stdtrit(blocks - 1, 0.975) * np.sqrt(variance), bias))

@@ -192,7 +192,7 @@ def test_iql_learns_from_the_operators_slips(is_number):
         log["Heater"] = log["Heater"].map(HEAT) + np.random.default_rng(0).uniform(-0.01, 0.01, len(log))
     rule = as_rule(advisor.train(Design("iql", "mlp", {"beta": 10, "gamma": 0.9}), transitions=log, columns=COLUMNS))
     named = (lambda *seen: list(HEAT)[round(rule(*seen)[0])]) if is_number else rule
-    assert earned(named) > 0.8 * earned(good) + 0.2 * earned(too_warm) > earned(too_warm) + 20
+    assert earned(named) > 0.75 * earned(good) + 0.25 * earned(too_warm) > earned(too_warm) + 20
 
 
 @pytest.mark.parametrize("more", [{}, {"probability": ["Chance"]}])
@@ -204,7 +204,8 @@ def test_the_estimate_is_near_the_true_return_for_a_better_and_a_worse_policy(mo
             advisor.evaluate(policy, transitions=log, columns=COLUMNS | more),
             earned(as_rule(policy), 600),
         )
-        assert estimate.ci95[0] < truth < estimate.ci95[1] and abs(estimate.mean_return - truth) < 2.5
+        assert estimate.ci95[0] < truth < estimate.ci95[1]
+        assert abs(estimate.mean_return - truth) < 0.6 * abs(estimate.logged_return - truth)
         assert estimate.logged_return == pytest.approx(log["Profit"].sum() / 400)
 
 

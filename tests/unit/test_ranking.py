@@ -155,7 +155,8 @@ def test_shipped_records_are_those_of_todays_plan():
 
 def test_half_of_the_suite_is_like_users_tasks():
     """Four to a hundred inputs, noise, a shaped reward, and continuous or composite actions."""
-    assert users_kind(Records.read(SHIPPED).tasks.query("package == ''")).mean() >= 0.5
+    tasks = Records.read(SHIPPED).tasks
+    assert users_kind(tasks[tasks["task"].isin(map(task_name, suite_tasks()))]).mean() >= 0.5
 
 
 @pytest.mark.parametrize("env", ["MountainCar", "Pendulum", "FrozenLake"])

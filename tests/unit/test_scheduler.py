@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -112,7 +113,8 @@ def test_the_favourite_goes_on_from_behind(promotes_favourite):
     )
     search.observed = lambda number, *_: float(number)  # the later a candidate is ranked, the better it starts
     search.run()
-    assert search.state.stages[1].members == (11, 10, 9, 8, 7, 0 if promotes_favourite else 6)
+    favourite = np.argmax([each.prior for each in search.state.candidates])
+    assert favourite < 6 and search.state.stages[1].members == (11, 10, 9, 8, 7, favourite if promotes_favourite else 6)
 
 
 def test_a_larger_budget_admits_more_candidates_and_larger_networks():
