@@ -81,7 +81,7 @@ class Evidence:
         def wander(step: int) -> Doubles:
             if not step or self.player.rng.random() < 1 / _HELD_STEPS:
                 held[:] = self.player.at_random(step)
-            return held
+            return self.player.nearest_legal(held)
 
         return self.player.play_many(wander, _EPISODES, self.share(0.4))
 

@@ -139,7 +139,7 @@ def test_a_part_without_a_counterpart_is_named(mixed):
         advisor.export(Design("sac", "mlp", {"policy_delay": 2, "critic_norm": True}), "Pendulum")
     with pytest.raises(InputError, match="Give --env"):
         advisor.export(ppo)
-    with pytest.raises(InputError, match="Unknown library"):
+    with pytest.raises(InputError, match="Unknown form to export to"):
         advisor.export(ppo, f"{USER_ENVS}:Anything", to="rllib")
 
 
