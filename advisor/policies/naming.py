@@ -1,6 +1,8 @@
 """A policy from a log takes rows as the log holds them, and names its actions as the log does."""
 
 from collections.abc import Mapping
+from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -9,28 +11,23 @@ from advisor.data.dataset import Naming
 from advisor.errors import InputError, unknown
 
 
-def in_numbers(naming: Naming, observation: Any) -> Any:
-    """From a dict, a row of a DataFrame, a whole DataFrame, or a list that may hold text."""
+def in_numbers(naming: Naming, observation: Any, shape: list[int]) -> Any:
+    """From a dict, a row of a DataFrame, a whole DataFrame, or a list that may hold text. `shape` is the space's."""
     if hasattr(observation, "columns"):
-        return np.array([in_numbers(naming, row) for row in observation.to_dict("records")])
+        return np.array([in_numbers(naming, row, shape) for row in observation.to_dict("records")])
     if isinstance(observation, Mapping) or set(naming.inputs) <= set(getattr(observation, "keys", tuple)()):
         titled = {str(title): value for title, value in observation.items()}
         if missing := [title for title in naming.inputs if title not in titled]:
             raise InputError(f"This policy cannot act here: the observation lacks {missing[0]}.")
-        observation = [titled[title] for title in naming.inputs]
+        observation = [titled[title] for title in naming.inputs] if shape else titled[naming.inputs[0]]
     if naming.categories.keys().isdisjoint(naming.inputs):
         return observation
-    cells = np.array(observation, object, ndmin=1)
-    if cells.shape[-1] != len(naming.inputs):
-        cells = cells[..., None]
-    if cells.shape[-1] != len(naming.inputs):
+    cells = np.array(observation, object)
+    if cells.size % len(naming.inputs):
         return observation  # which is refused for its shape
-    for place, title in enumerate(naming.inputs):
-        if title in naming.categories:
-            cells[..., place] = np.frompyfunc(lambda cell, title=title: code_of(naming, title, cell), 1, 1)(
-                cells[..., place]
-            )
-    return cells
+    return np.reshape(
+        np.array(list(map(partial(code_of, naming), cycle(naming.inputs), cells.flat)), object), cells.shape
+    )[()]
 
 
 def code_of(naming: Naming, title: str, cell: Any) -> Any:

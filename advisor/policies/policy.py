@@ -84,7 +84,7 @@ class Policy:
         """
         predictor, naming = self._predictor, self.description.naming
         if naming:
-            observation = in_numbers(naming, observation)
+            observation = in_numbers(naming, observation, self.interface.observations.parts[0].shape)
         if deterministic is not True:
             deterministic = as_flag("deterministic", deterministic)
         try:

@@ -274,3 +274,11 @@ def test_what_needs_an_environment_or_a_log_is_refused(small):
     assert "at least 100" in refusal("recommend", "--transitions", path, *OPTIONS)
     assert "--column observation=NAME" in refusal("recommend", "--transitions", path)
     assert "Name an environment" in refusal("recommend")
+
+
+@pytest.mark.parametrize("states", [["cold", "warm"], [0, 1], [0.5, 1.5]])
+def test_a_single_input_may_be_given_in_any_form(states):
+    log = pd.DataFrame({"obs": states * 60, "action": ["on", "off"] * 60, "reward": 1.0, "episode": 0})
+    policy = advisor.train(Design("bc", "mlp"), transitions=log)
+    assert [policy.predict(seen)[0] for seen in (states[0], {"obs": states[1]}, log.iloc[0])] == ["on", "off", "on"]
+    assert policy.predict(log[:3])[0].tolist() == ["on", "off", "on"]
