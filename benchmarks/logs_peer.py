@@ -5,6 +5,7 @@ It cannot import rl-advisor, so it saves each policy as ONNX, and logs.py scores
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import d3rlpy
@@ -40,6 +41,7 @@ def fitted(path, seconds):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
+    torch.onnx.export = partial(torch.onnx.export, dynamo=False)  # the new exporter refuses what d3rlpy gives it
     for path in sorted(Path(sys.argv[1]).glob("*.parquet")):
         if any(word in path.stem for word in sys.argv[3:] or [""]) and not path.with_suffix(".onnx").exists():
             fitted(path, float(sys.argv[2]))

@@ -1,5 +1,6 @@
 """Logged steps, in the order of their episodes."""
 
+import unicodedata
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,11 @@ from advisor.kernels import Bools, BoolTable, Doubles, DoubleTable, Ints
 
 _MOST_CHOICES = 1000  # whole actions over a wider range are read as numbers
 _FEWEST_EPISODES, _PIECES, _SHORTEST_PIECE = 20, 40, 5
+
+
+def category_key(name: str) -> str:
+    """What two spellings of one category share."""
+    return unicodedata.normalize("NFKC", name).casefold().strip().strip("\0").rstrip(".")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ lazy import pandas as pd
 from advisor.checks import as_path
 from advisor.data import minari_logs
 from advisor.data.columns import Columns, is_known
-from advisor.data.dataset import Dataset, Naming, action_space_of, observation_space_of
+from advisor.data.dataset import Dataset, Naming, action_space_of, category_key, observation_space_of
 from advisor.data.ordering import Order, episode_keys, put_in_order, times_of
 from advisor.data.sheets import Sheet
 from advisor.data.tables import RowName, position, read_table
@@ -162,20 +162,20 @@ class _Joined:
         return [columns[names.index(key)] for key in keys] if sorted(keys) == sorted(names) else columns
 
     def _codes(self, role: str, place: int, column: pd.Series) -> Any:
-        """Letter case does not tell categories apart. The next observation shares those of the observation."""
+        """The next observation shares those of the observation."""
         title = self._titles[role.removeprefix("next_")][place]
         codes, words = pd.factorize(column)
         names = self._categories.setdefault(title, [])
-        places = {name.casefold(): number for number, name in enumerate(names)}
-        for word in sorted(map(str, words), key=lambda word: (word.casefold(), word.swapcase())):
-            if places.setdefault(word.casefold(), len(names)) == len(names):
+        places = {category_key(name): number for number, name in enumerate(names)}
+        for word in sorted(map(str, words), key=lambda word: (category_key(word), len(word), word.swapcase())):
+            if places.setdefault(category_key(word), len(names)) == len(names):
                 names.append(word)
         if len(names) > _MOST_CATEGORIES:
             raise InputError(
                 f"{self._name}: The column {title} holds {len(names):,} different texts, and a category may have "
                 f"{_MOST_CATEGORIES:,}. Leave it out, or turn it into numbers."
             )
-        return np.array([*(places[str(word).casefold()] for word in words), np.nan])[codes]
+        return np.array([*(places[category_key(str(word))] for word in words), np.nan])[codes]
 
     def _order(self) -> Order:
         def joined(role: str, read: Callable[[Sheet], Any]) -> Any:
@@ -217,7 +217,7 @@ class _Joined:
             raise InputError(f"{self._name}: It needs as many next_obs as obs, and one reward and one terminated.")
         for role, table in tables.items():
             excused = terminated if role == "next_observation" else is_closing & (role != "observation")
-            self._refuse(np.isnan(table) & ~excused[:, None], role, lambda _: "it must be a finite number", rows)
+            self._refuse(np.isnan(table) & ~excused[:, None], role, lambda _: "every step needs a value", rows)
 
     def _require_spaces(self, spaces: Spaces, is_step: Bools) -> None:
         (observed, taken), tables = spaces, self._tables

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from advisor.data.dataset import Naming
+from advisor.data.dataset import Naming, category_key
 from advisor.errors import InputError, unknown
 
 
@@ -34,7 +34,7 @@ def code_of(naming: Naming, title: str, cell: Any) -> Any:
     if not isinstance(cell, str):
         return cell
     for number, name in enumerate(naming.categories.get(title, ())):
-        if name.casefold() == cell.strip().casefold():
+        if category_key(name) == category_key(cell):
             return number
     raise unknown(f"category of {title}:", cell, naming.categories.get(title, ()))
 

@@ -96,7 +96,7 @@ KEPT_AS = {
         *(part.assign(Day=part["Day"] % 2, Clock=part["Clock"].dt.hour) for part in (log[:48], log[48:]))
     ),
     "careless words": lambda log: log.assign(
-        Heater=log["Heater"].mask(log.index % 5 == 0, log["Heater"].str.upper() + " ")
+        Heater=log["Heater"].mask(log.index % 5 == 0, log["Heater"].str.upper() + ". ")
     ),
 }
 
