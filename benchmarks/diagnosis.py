@@ -16,7 +16,7 @@ from advisor.execution.workers import Workers
 from advisor.study.outside_tasks import outside_tasks
 from advisor.tuning.request import Request
 
-OUTSIDE = {task.env_spec.name: task.env_spec for task in outside_tasks()}
+OUTSIDE = {task.env_spec.name: task for task in outside_tasks()}
 # By their authors' descriptions, these show their whole state and have none of the mistakes.
 SOUND = [
     *("GridWorld", "Cliff", "FrozenLake", "Taxi", "PuddleWorld", "Catch", "Blackjack", "LinearQuadratic"),
@@ -28,10 +28,7 @@ SOUND = [
 
 
 def make(name):
-    if name not in OUTSIDE:
-        return gym.make(f"advisor/{name}-v0")
-    env, limit = OUTSIDE[name].make()
-    return gym.wrappers.TimeLimit(env, limit) if limit else env
+    return OUTSIDE[name].make() if name in OUTSIDE else gym.make(f"advisor/{name}-v0")
 
 
 class Planted(gym.Wrapper):

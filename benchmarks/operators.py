@@ -7,7 +7,7 @@ import pandas as pd
 import advisor
 from advisor.study.outside_tasks import outside_tasks
 
-OUTSIDE = {task.env_spec.name: task.env_spec for task in outside_tasks()}
+OUTSIDE = {task.env_spec.name: task for task in outside_tasks()}
 TASKS = [
     *("CartPole", "Pendulum", "Acrobot", "Inventory", "Pricing", "Thermostat", "Reservoirs", "DrugDosing"),
     *("LunarLander-v3", "Reacher-v5", "or-gymnasium/InvManagement-v0", "icu-sepsis/Sepsis/ICU-Sepsis-v2"),
@@ -26,10 +26,7 @@ _RULE = advisor.Design(
 
 
 def make(task):
-    if task not in OUTSIDE:
-        return gym.make(f"advisor/{task}-v0")
-    env, limit = OUTSIDE[task].make()
-    return gym.wrappers.TimeLimit(env, limit) if limit else env
+    return OUTSIDE[task].make() if task in OUTSIDE else gym.make(f"advisor/{task}-v0")
 
 
 def rule_for(task, folder, *, is_poor=False):

@@ -54,8 +54,7 @@ SCORING_SECONDS, FEWEST_EPISODES, MOST_EPISODES, MOST_STEPS = 1.5, 12, 2000, 100
 
 
 def make(name):
-    env, limit = TASKS[name].env_spec.make()
-    return gym.wrappers.TimeLimit(env, limit) if limit else env
+    return TASKS[name].make()
 
 
 def source(name):

@@ -1,4 +1,4 @@
-"""Advice, a profile and estimates from a log alone."""
+"""Advice and estimates from a log alone."""
 
 import json
 from dataclasses import replace
@@ -54,7 +54,8 @@ def tune_on_log(
 ) -> Recommendation:
     """The budget begins once the log is read."""
     for name in _NEED_AN_ENVIRONMENT:
-        if getattr(request, name) not in (None, False, (), {}):
+        value = getattr(request, name)
+        if value is not None and value is not False and value not in ((), {}):  # a target of 0 is still a target
             raise InputError(f"A search on a log takes no {name}.")
     if request.goal.objective != "final":
         raise InputError("A search on a log has only the objective final.")

@@ -27,7 +27,7 @@ from advisor.tuning.budget import Stopwatch
 from advisor.tuning.request import Request
 from metafeatures import Allowance, Profile
 
-_SURVEY_STEPS, _SCORE_EPISODES, _SCORE_SECONDS = 200, 100, 10.0
+_SURVEY_STEPS, SCORE_EPISODES, _SCORE_SECONDS = 200, 100, 10.0
 _PREFERRED = ("table", "trees", "tiles", "mlp")
 
 
@@ -108,4 +108,4 @@ def _default_design(profile: Profile, learner: str | None, approximator: str | N
 def score_trained(workers: Workers, env_spec: EnvSpec, task: Task, policy: Policy) -> Score:
     allowance = Allowance(seconds=max(_SCORE_SECONDS, 3 * task.horizon * task.profile.step_seconds))
     seed = derive_seed(policy.recipe.seed, SCORING)
-    return workers.call(env_spec, score, task, policy, seed, range(_SCORE_EPISODES), allowance)
+    return workers.call(env_spec, score, task, policy, seed, range(SCORE_EPISODES), allowance)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from advisor.api.offline import SCORE_EPISODES
 from advisor.api.one_design import Trained, probe_task, train_request, worker_count
 from advisor.checks import as_path
 from advisor.designs.design import Design
@@ -26,7 +27,6 @@ from advisor.watchdog import DEFAULT_TIMEOUT
 from metafeatures import Allowance, Profile
 lazy from advisor.api.logs import estimate_request
 
-_SCORE_EPISODES = 100
 _SURVEY_SECONDS = 3.0
 
 
@@ -153,7 +153,7 @@ def evaluate_request(workers: Workers, request: Request) -> tuple[EnvSpec, Evalu
         env_spec, survey, seed, 20 if is_limit_known else math.inf, _SURVEY_SECONDS, thorough=False
     )
     task = replace(task, interface=replace(task.interface, mask_lists=policy.interface.mask_lists))
-    arguments = task, policy, derive_seed(seed, SCORING, 1), range(request.episodes or _SCORE_EPISODES), Allowance()
+    arguments = task, policy, derive_seed(seed, SCORING, 1), range(request.episodes or SCORE_EPISODES), Allowance()
     compared = None if env_spec.baseline is None else workers.call(env_spec, compare, *arguments, gamma=1.0)
     played = compared.ours if compared else workers.call(env_spec, score, *arguments, with_info=True)
     return env_spec, Evaluation(**vars(played), baseline=compared), cap_notes(task, played) if played.capped else []

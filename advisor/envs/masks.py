@@ -42,13 +42,9 @@ def mask_from(source: MaskSource | None, layers: list[Any], observation: Any, in
 def mask_code(source: MaskSource | None, layers: list[Any], info: Any, observation_keys: list[Any]) -> str:
     """An expression in `env`, `observation` and `info`."""
     if source is None:
-        keys = [key for key in USUAL_KEYS if key in observation_keys]
-        is_in_info = _usual_mask(info) is not None
-        source = (
-            MaskSource("observation", keys[0])
-            if keys and not is_in_info
-            else MaskSource("info", USUAL_KEYS[is_in_info and USUAL_KEYS[0] not in info])
-        )
+        holders = {"info": info if isinstance(info, dict) else (), "observation": observation_keys}
+        found = (MaskSource(place, key) for place, keys in holders.items() for key in USUAL_KEYS if key in keys)
+        source = next(found, MaskSource("info", USUAL_KEYS[0]))
     if isinstance(source.place, str):
         return str(source)
     call = "()" if callable(getattr(layers[source.place], source.name)) else ""

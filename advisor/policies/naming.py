@@ -33,10 +33,13 @@ def in_numbers(naming: Naming, observation: Any, shape: list[int]) -> Any:
 def code_of(naming: Naming, title: str, cell: Any) -> Any:
     if not isinstance(cell, str):
         return cell
-    for number, name in enumerate(naming.categories.get(title, ())):
-        if category_key(name) == category_key(cell):
-            return number
-    raise unknown(f"category of {title}:", cell, naming.categories.get(title, ()))
+    names = naming.categories.get(title, [])
+    if cell in names:
+        return names.index(cell)
+    keys = list(map(category_key, names))
+    if category_key(cell) not in keys:
+        raise unknown(f"category of {title}:", cell, names)
+    return keys.index(category_key(cell))
 
 
 def in_words(naming: Naming, action: Any) -> Any:

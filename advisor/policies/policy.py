@@ -88,8 +88,7 @@ class Policy:
         if deterministic is not True:
             deterministic = as_flag("deterministic", deterministic)
         try:
-            is_one = type(observation) is np.ndarray and observation.shape == predictor.plain_shape  # the quick test
-            if is_one or (batch := batch_rows(self.interface.observations, observation)) is None:
+            if (batch := batch_rows(self.interface.observations, observation)) is None:
                 first = state is None or (
                     episode_start is not None and bool(conformed(episode_start, (), "episode_start"))
                 )

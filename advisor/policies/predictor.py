@@ -40,26 +40,18 @@ class Predictor:
         self._remembers = adapter.repeat > 1 or adapter.past_actions.width > 0  # a recurrent network sees them too
         self._largest_inputs = largest_inputs(adapter)
         self._valid, self._act, self._lock = valid_values(self._space), act.compile(), threading.Lock()
-        self._is_valid, self._to_units = is_valid.compile(), to_users_units.compile()
-        self._is_masked = False  # whether the buffer holds a mask from an earlier call
-        is_plain = self._space.nesting == 0 and not (self._needs_mask or policy.naming)
-        self.plain_shape = tuple(self._space.parts[0].shape) if is_plain else None  # of one observation, as an array
 
     def predict(self, observation: Any, state: Doubles | None, deterministic: bool, mask: Any) -> tuple[Any, Any]:
         adapter = self._adapter
         with self._lock:
             self._write(observation)
-            if not self._is_valid(self._observation, self._valid):
+            if not is_valid.compile()(self._observation, self._valid):
                 raise MalformedError(str(invalid_value(self._space, self._observation)))
-            if mask is None and type(observation) is not np.ndarray:
-                mask = mask_from(self._mask_source, [], observation, None)
-            if mask is not None or self._is_masked or self._needs_mask:
-                self._is_masked = mask is not None
-                self._set_mask(mask)
+            self._set_mask(mask_from(self._mask_source, [], observation, None) if mask is None else mask)
             if self._remembers and state is not None:
                 self._set_state(state)
             self._act(self._usual if deterministic else self._sampling, self._observation, self._mask, state is None)
-            self._to_units(adapter.decoder.action, self._units, self._action)
+            to_users_units.compile()(adapter.decoder.action, self._units, self._action)
             if self._logged is not None:  # free of the rounding in that change of units
                 np.copyto(
                     self._action, self._logged[int(adapter.decoder.decision[0])], where=adapter.decoder.levels == 0

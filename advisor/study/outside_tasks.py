@@ -39,6 +39,11 @@ class OutsideTask(NamedTuple):
     package: str
     group: str
 
+    def make(self) -> Any:
+        """With its limit on an episode's steps."""
+        env, limit = self.env_spec.make()
+        return TimeLimit(env, limit) if limit else env
+
 
 def _registered(module: str, name: str, **options: Any) -> Any:
     return gym.make(f"{module}:{name}", disable_env_checker=True, **options)

@@ -35,7 +35,7 @@ from metafeatures.walking import STEPS, Episode
 _MOST_MEASURED = 100_000  # rows from which the scales are taken
 _FEW_VALUES, _ROWS_FOR_A_VALUE = 16, 20  # a number with so few values, or so many rows for each, is a choice
 _MOST_CATEGORIES = 2**12  # a lone whole number with a wider range is a quantity
-_FEW_ACTIONS = 32  # up to here, bc and iql choose among the logged ones
+FEW_ACTIONS = 32  # up to here, bc and iql choose among the logged ones
 _MOST_ROWS, _MOST_NUMBERS = 500_000, 1e8  # that their networks learn from
 _ITERATING = 0.85  # the share of a budget after which the last iterate is taken
 
@@ -150,7 +150,7 @@ def _clone(trial: Trial, steps: Steps, interface: Interface, allowance: Allowanc
     log, levels, fit = steps.log, action_levels(interface.actions), LEARNERS[trial.design.learner].fit_to_log
     choices, is_ordered = _row_codes(log.actions), trial.design.params[ORDERED_ACTIONS.name]
     actions, decisions = None, to_canonical(interface.actions)(log.actions)
-    if choices.max() < _FEW_ACTIONS and not is_ordered:
+    if choices.max() < FEW_ACTIONS and not is_ordered:
         actions, decisions = log.actions[np.unique(choices, return_index=True)[1]], choices[:, None].astype(float)
     elif is_ordered:
         decisions = np.where(levels > 0, 2 * decisions / np.maximum(levels - 1, 1) - 1, decisions)

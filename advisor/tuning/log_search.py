@@ -21,7 +21,7 @@ from advisor.learners.logged.cloning import updates_for
 from advisor.learners.logged.critic import fitted_critic
 from advisor.policies.policy import Policy
 from advisor.preprocessing.adapter import Interface
-from advisor.training.offline import default_batch_design, fit_log, learned_from, steps_of
+from advisor.training.offline import FEW_ACTIONS, default_batch_design, fit_log, learned_from, steps_of
 from advisor.training.trial import Trial
 from advisor.tuning.advice import Advice, Ranking
 from advisor.tuning.events import RACE, SEARCH
@@ -34,7 +34,7 @@ HELD_OUT, _CHOOSING = 0.3, 0.2  # shares of the episodes
 FEWEST_STEPS = 100
 _PILOT_UPDATES, _FIT_SHARE, _FEWEST_UPDATES = 300, 0.025, 400  # the share is of the budget, for one network
 _FINAL_EFFORT, _MOST_TRIALS, _MOST_BATCH_ROWS = 2, 30, 100_000
-_MOST_CHOICES, _MOST_UNSUPPORTED, _VARIED = 32, 0.1, 0.25
+_MOST_UNSUPPORTED, _VARIED = 0.1, 0.25
 _CRITIC = 0.97, 0.7  # its discount and expectile
 
 
@@ -259,7 +259,7 @@ def estimate_from_log(
 
 def _clone_design(log: Dataset, interface: Interface, seconds: float) -> Design:
     """With as many updates as the budget affords."""
-    is_quantity = action_levels(log.action_space).max() > _MOST_CHOICES and not log.masks.size
+    is_quantity = action_levels(log.action_space).max() > FEW_ACTIONS and not log.masks.size
     is_quantity &= log.naming.categories.keys().isdisjoint(log.naming.actions)
     design = Design("bc", "mlp", {"ordered_actions": bool(is_quantity), "updates": _PILOT_UPDATES})
     pilot = fit_log(Recipe(design), log.at_most(2000), interface, Allowance())

@@ -271,6 +271,7 @@ def test_what_needs_an_environment_or_a_log_is_refused(small):
     assert "learns only from a log" in refusal("train", "--env", "CartPole", "--learner", "bc", "--approximator", "mlp")
     assert "only by acting" in refusal("recommend", "--transitions", path, *OPTIONS, "--learner", "ppo")
     assert "takes no limits" in refusal("recommend", "--transitions", path, *OPTIONS, "--limit", "a<=1")
+    assert "takes no target_return" in refusal("recommend", "--transitions", path, *OPTIONS, "--target-return", "0")
     assert "at least 100" in refusal("recommend", "--transitions", path, *OPTIONS)
     assert "--column observation=NAME" in refusal("recommend", "--transitions", path)
     assert "Name an environment" in refusal("recommend")
